@@ -1,0 +1,1 @@
+"""Runs, scores, evolution, benchmarks, figures and the command line."""

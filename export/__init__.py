@@ -1,0 +1,1 @@
+"""Circuits on other platforms: Nengo, Loihi and NIR."""

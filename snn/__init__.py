@@ -1,0 +1,1 @@
+"""Genomes, circuits, the rate model and the simulators."""

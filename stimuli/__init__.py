@@ -1,0 +1,1 @@
+"""Inputs: readers, rendered scenes, labelled sets and input currents."""
