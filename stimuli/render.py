@@ -1,0 +1,138 @@
+"""Scenes, and a pinhole camera that films them.
+
+A scene is a camera path and a few bodies with paths. Lengths are in metres, times in seconds and
+angles in degrees; x runs right, y up and z ahead.
+
+>>> ball = Body("ball", size=0.1, path=lambda t: Pose(z=1.05 - 0.5 * t), paint=20)
+>>> render(Scene([ball], duration=2.0, contact_time=2.0)).shape
+(50, 80, 100)
+"""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from .errors import InputError
+from .textures import mipmap
+
+Varying = float | np.ndarray
+_CHUNK_PIXELS = 1 << 20
+
+
+class Pose(NamedTuple):
+    """Positive angles turn right, tip down and roll anticlockwise, applied in that order."""
+
+    x: Varying = 0.0
+    y: Varying = 0.0
+    z: Varying = 0.0
+    yaw: Varying = 0.0
+    pitch: Varying = 0.0
+    roll: Varying = 0.0
+
+
+Motion = Pose | Callable[[np.ndarray], Pose]
+"""A fixed pose, or the poses at an array of times."""
+
+
+@dataclass(frozen=True)
+class Body:
+    """A box or an ellipsoid, centred on its path. A very thin one is a plate or a disc."""
+
+    shape: Literal["box", "ball"]
+    size: float | tuple[float, float, float]
+    path: Motion
+    paint: float | np.ndarray = 128.0
+    """A grey level, or a square texture of them (see `textures`)."""
+    tile: float = 1.0
+    """The length after which the texture repeats."""
+
+
+@dataclass(frozen=True)
+class Scene:
+    bodies: Sequence[Body]
+    duration: float
+    camera: Motion = Pose()  # noqa: RUF009  (a tuple, so safe to share)
+    contact_time: float | None = None
+    fov: float = 60.0
+    """The horizontal field of view."""
+    sky: float = 200.0
+    """The grey level where there is no body."""
+    light: tuple[float, float, float] = (0.0, 0.0, 0.0)
+    """Points at the light. Its length, below 1, is how much darker a face turned away is."""
+    exposure: float = 1.0
+    noise: float = 1.0
+    """The sensor's standard deviation, in grey levels."""
+    shake: float = 0.0
+    """The root mean square of the camera's tremor about each axis."""
+    seed: int = 0
+    """Seeds the noise and the shake."""
+
+
+def render(scene: Scene, size: tuple[int, int] = (100, 80), fps: float = 25.0) -> np.ndarray:
+    """Grey uint8 frames of shape (frames, height, width); frame i shows the time i / fps."""
+    return np.concatenate(list(film(scene, size, fps)))
+
+
+def film(scene: Scene, size: tuple[int, int] = (100, 80), fps: float = 25.0) -> Iterator[np.ndarray]:
+    """The frames of `render` a few at a time, in constant memory."""
+    from .raycast import draw
+
+    width, height = size
+    if min(size) < 1:
+        raise InputError(f"cannot render {width}×{height} pixels: both must be at least 1")
+    if not 0 < fps < math.inf or not 0 < scene.duration < math.inf:
+        raise InputError(f"cannot render {scene.duration} s at {fps} frames/s: both must be positive")
+    if not 0 < scene.fov < 180:
+        raise InputError(f"a pinhole camera's field of view lies between 0° and 180°, not {scene.fov}°")
+
+    bodies = scene.bodies
+    focal = width / 2 / math.tan(math.radians(scene.fov) / 2)
+    is_ball = np.array([body.shape == "ball" for body in bodies], dtype=bool)
+    halves = np.array([np.broadcast_to(body.size, 3) for body in bodies], dtype=float).reshape(-1, 3) / 2
+    tiles = np.array([body.tile for body in bodies], dtype=float)
+    texels, paints = mipmap([body.paint for body in bodies])
+    sensor = np.random.default_rng(scene.seed)
+    tremor = _tremor(scene.shake, sensor)
+
+    count, step = math.ceil(scene.duration * fps - 1e-9), max(1, _CHUNK_PIXELS // (width * height))
+    for first in range(0, count, step):
+        times = np.arange(first, min(first + step, count)) / fps
+        poses = np.stack([_sample(path, times) for path in (scene.camera, *(b.path for b in bodies))], 1)
+        poses[:, 0, 3:] += tremor(times)
+        places, turns = poses[..., :3], _rotations(poses[..., 3:])
+        # Each body is drawn in its own axes, where it is centred and upright.
+        eyes = np.einsum("tbji,tbj->tbi", turns[:, 1:], places[:, :1] - places[:, 1:])
+        views = np.einsum("tbji,tjk->tbik", turns[:, 1:], turns[:, 0])
+        lights = np.einsum("tbji,j->tbi", turns[:, 1:], np.array(scene.light, dtype=float))
+        frames = np.empty((len(times), height, width), np.float32)
+        for frame, *placed in zip(frames, eyes, views, lights, strict=True):
+            eye, view, light = map(np.ascontiguousarray, placed)
+            draw(frame, focal, float(scene.sky), is_ball, halves, eye, view, light, tiles, paints, texels)
+        frames *= scene.exposure
+        frames += scene.noise * sensor.standard_normal(frames.shape, np.float32)
+        yield np.rint(frames).clip(0, 255).astype(np.uint8)
+
+
+def _sample(path: Motion, times: np.ndarray) -> np.ndarray:
+    poses = np.empty((len(times), 6))
+    for column, value in zip(poses.T, path(times) if callable(path) else path, strict=True):
+        column[:] = value
+    return poses
+
+
+def _rotations(angles: np.ndarray) -> np.ndarray:
+    from scipy.spatial.transform import Rotation
+
+    matrices = Rotation.from_euler("YXZ", angles.reshape(-1, 3), degrees=True).as_matrix()
+    return matrices.reshape(*angles.shape, 3)
+
+
+def _tremor(rms: float, rng: np.random.Generator) -> Callable[[np.ndarray], np.ndarray]:
+    """Yaw, pitch and roll as sums of sines, so that every frame rate films the same shake."""
+    waves = 8
+    hertz, phases = rng.uniform(0.5, 6, (3, waves)), rng.uniform(0, 2 * np.pi, (3, waves))
+    amplitude = rms * math.sqrt(2 / waves)
+    return lambda t: amplitude * np.sin(2 * np.pi * hertz * t[:, None, None] + phases).sum(axis=-1)
