@@ -1,0 +1,130 @@
+"""Video files as input, through FFmpeg."""
+
+from collections.abc import Generator, Iterator
+from contextlib import closing, contextmanager
+from fractions import Fraction
+from itertools import islice
+from pathlib import Path
+
+import av
+import numpy as np
+from av.container import InputContainer
+from av.stream import Disposition
+from av.video.reformatter import ColorRange, VideoReformatter
+
+from .errors import InputError
+from .resize import to_grey
+from .source import MAX_SIDE, Size, check_count, check_size, naming
+from .timing import Clock, frame_rate
+
+# Formats that open other files or addresses, and those that would draw any text as a film.
+NOT_VIDEO = {"hls", "dash", "concat", "imf", "sdp", "rtp", "rtsp", "image2", "vobsub"}
+NOT_VIDEO |= {"tty", "bin", "xbin", "adf", "idf"}
+PROBED_PACKETS = 120
+
+
+class Video:
+    """The main video stream of a local file."""
+
+    def __init__(self, name: str, path: Path, rate: Fraction) -> None:
+        self.name, self._path, self._default_rate = name, path, rate
+        with self._open() as (container, stream):
+            packets = islice(container.demux(stream), PROBED_PACKETS)
+            stamps = [stamp for packet in packets if (stamp := _stamp(container, packet)) is not None]
+            self._tick = stream.time_base or Fraction(1)
+            times = [stamp * self._tick for stamp in sorted(set(stamps))]
+            self.rate = frame_rate(name, times, stream.guessed_rate, stream.average_rate or rate)
+            seconds = (stream.duration or 0) * self._tick or Fraction(container.duration or 0, av.time_base)
+            self.span = seconds - 1 / self.rate if seconds > 1 / self.rate else None
+            aspect = stream.sample_aspect_ratio or 1
+        with closing(self._decode()) as decoded:
+            first = [frame for _, frame in islice(decoded, 2)]
+        check_count(name, len(first))
+        self._transposed, self._step_x, self._step_y = _orientation(first[0])
+        width, height = max(1, round(first[0].width * aspect)), first[0].height
+        self.size = (height, width) if self._transposed else (width, height)
+
+    def frames(self, size: Size) -> Iterator[tuple[Fraction, np.ndarray]]:
+        clock, reformatter = Clock(self.rate), VideoReformatter()
+        for stamp, frame in self._decode():
+            time = clock.time(None if stamp is None else stamp * self._tick)
+            if time is None:
+                continue
+            pixels, white, black = _pixels(frame, reformatter)
+            # Turned after shrinking, when it is cheap.
+            if self._transposed:
+                grey = to_grey(pixels, (size[1], size[0]), white, black).T
+            else:
+                grey = to_grey(pixels, size, white, black)
+            yield time, np.ascontiguousarray(grey[:: self._step_y, :: self._step_x])
+
+    @contextmanager
+    def _open(self) -> Generator[tuple[InputContainer, av.VideoStream]]:
+        options = {
+            "protocol_whitelist": "file",
+            "format_whitelist": ",".join(av.formats_available - NOT_VIDEO),
+            "framerate": str(self._default_rate),  # for bare streams, which have none
+        }
+        with naming(self.name, av.FFmpegError, cause="is not a video, or is damaged or cut short"):
+            with av.open(
+                f"file:{self._path}", container_options=options, metadata_errors="ignore"
+            ) as container:
+                stream = self._main_stream(container)
+                yield container, stream
+
+    def _main_stream(self, container: InputContainer) -> av.VideoStream:
+        streams = [s for s in container.streams.video if not s.disposition & Disposition.attached_pic]
+        if not streams:
+            raise InputError(
+                f"{self.name}: has {'only audio, and ' if container.streams.audio else ''}no video"
+            )
+        stream = max(streams, key=lambda s: bool(s.disposition & Disposition.default))
+        if stream.codec_context is None:
+            raise InputError(f"{self.name}: FFmpeg has no decoder for its video")
+        if stream.width and stream.height:
+            check_size(self.name, (stream.width, stream.height))
+        return stream
+
+    def _decode(self) -> Generator[tuple[int | None, av.VideoFrame]]:
+        with self._open() as (container, stream):
+            stream.thread_type = "AUTO"
+            stream.codec_context.options = {"err_detect": "crccheck", "max_pixels": str(MAX_SIDE**2)}
+            for packet in container.demux(stream):
+                for frame in packet.decode():
+                    yield _stamp(container, frame), frame
+
+
+def _stamp(container: InputContainer, item: av.Packet | av.VideoFrame) -> int | None:
+    # AVI stores no presentation times, and FFmpeg's guesses at them come out of order.
+    return item.dts if container.format.name == "avi" else item.pts
+
+
+def _orientation(frame: av.VideoFrame) -> tuple[bool, int, int]:
+    """Whether to swap the axes, then the direction of x and of y: all eight turns and mirrorings."""
+    matrix = frame.side_data.get("DISPLAYMATRIX")
+    if matrix is None:
+        return False, 1, 1
+    a, b, _, c, d = np.frombuffer(bytes(matrix), np.int32)[:5].tolist()
+    transposed = abs(b) > abs(a)
+    x, y = (c, b) if transposed else (a, d)
+    return transposed, -1 if x < 0 else 1, -1 if y < 0 else 1
+
+
+def _pixels(frame: av.VideoFrame, reformatter: VideoReformatter) -> tuple[np.ndarray, int, int]:
+    """Luma or RGB, with its white and black levels. Luma is read where the decoder left it."""
+    layout = frame.format
+    bits = max(component.bits for component in layout.components)
+    if layout.is_rgb or layout.has_palette or layout.is_bayer or layout.name.startswith(("xyz", "mono")):
+        rgb = reformatter.reformat(frame, format="rgb24" if bits <= 8 else "rgb48le", threads=1)
+        return rgb.to_ndarray(), 255 if bits <= 8 else 65535, 0
+
+    full = frame.color_range == ColorRange.JPEG or layout.name.startswith(("yuvj", "gray", "ya"))
+    if not layout.name.startswith(("yuv", "gray", "nv1")) or layout.is_big_endian or bits > 16:
+        # Packed or otherwise unusual: unpack it, and leave its levels as they are.
+        levels = ColorRange.JPEG if full else ColorRange.MPEG
+        planar, bits = ("yuv444p", 8) if bits <= 8 else ("yuv444p16le", 16)
+        frame = reformatter.reformat(frame, format=planar, src_color_range=levels, dst_color_range=levels)
+    plane = frame.planes[0]
+    lines = np.frombuffer(plane, np.uint8 if bits <= 8 else np.uint16).reshape(frame.height, -1)
+    luma = lines[:, : frame.width]
+    return (luma, 2**bits - 1, 0) if full else (luma, 235 << bits - 8, 16 << bits - 8)
