@@ -6,7 +6,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from . import lab
+from . import driving, lab
 from .errors import InputError
 from .render import Scene
 
@@ -16,6 +16,7 @@ T = TypeVar("T")
 SETS: dict[str, Mapping[str, Recipe]] = {
     "lab": lab.LAB,
     "lab-test": lab.LAB_TEST,
+    "driving": driving.DRIVING,
     "looms": lab.LOOMS,
 }
 SCENES: dict[str, Recipe] = {
