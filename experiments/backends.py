@@ -1,0 +1,28 @@
+"""The back ends by name. Each is imported only when it is used."""
+
+from collections.abc import Collection
+from importlib import import_module
+
+from ..snn.circuit import Circuit
+from ..snn.simulator import Simulator
+from ..stimuli.errors import InputError
+
+SPIKING = {
+    "fast": ("..snn.fast", "Fast"),
+    "brian2": ("..snn.brian", "Brian2"),
+    "brian2-cpp": ("..snn.brian", "Brian2Cpp"),
+    "nengo": ("..export.nengo_graph", "Nengo"),
+    "loihi": ("..export.loihi", "Loihi"),
+    "fast-loihi": ("..export.fast_loihi", "FastLoihi"),
+}
+BACKENDS = ("rate", *SPIKING)
+
+
+def simulator(
+    circuit: Circuit, backend: str = "fast", record: Collection[str] = (), **options: object
+) -> Simulator:
+    """Build a circuit on a spiking back end, keeping every spike of the populations in `record`."""
+    if backend not in SPIKING:
+        raise InputError(f"{backend}: no such back end for a spiking circuit; choose {', '.join(SPIKING)}")
+    module, name = SPIKING[backend]
+    return getattr(import_module(module, __package__), name)(circuit, record, **options)
