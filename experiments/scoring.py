@@ -32,7 +32,7 @@ def correct(alarms: ArrayLike, fps: float, contact_time: float | None, rule: Rul
     """
     alarms = np.asarray(alarms, dtype=bool)
     timely = _timely(alarms, fps, contact_time, rule)
-    return ~alarms.any(axis=-1) if contact_time is None else timely.any(axis=-1)
+    return np.asarray(~alarms.any(axis=-1) if contact_time is None else timely.any(axis=-1))
 
 
 def fitness(correct: ArrayLike, is_collision: ArrayLike) -> np.ndarray:
@@ -96,6 +96,10 @@ class Score:
 
     clips: tuple[Outcome, ...]
     rule: Rule = "strict"
+
+    def __post_init__(self) -> None:
+        if not self.clips:
+            raise InputError("there are no clips to score")
 
     @classmethod
     def of(

@@ -91,7 +91,7 @@ def road_symbols(rng: Generator, zebra: bool = False) -> Scene:
     """We drive fast over painted arrows, and perhaps zebra lines."""
     speed = _about(rng, 20.0)
     first = speed * rng.uniform(0.9, 1.2)
-    marks = [_mark(x, first + 20, 0.5, 4) for x in np.arange(-1.2, 5, 1.0)] if zebra else []
+    marks = [_mark(x - 1.2, first + 20, 0.5, 4) for x in range(7)] if zebra else []
     for x in (0, _LANE) if zebra else (0,):
         barbs = [_mark(x + side * 0.25, first + 1.2, 0.25, 1.7, -side * 18) for side in (-1, 1)]
         marks += [_mark(x, first, 0.25, 4), *barbs]
@@ -175,7 +175,7 @@ def _road(
         Body("box", (2 * _LANE + 1, 1, 800), Pose(_LANE / 2, -0.5), asphalt, tile=6),
         *([Body("box", (400, 1, 10), Pose(0, -0.51, 10), asphalt, tile=6)] if town else []),
     ]
-    dashes = [_mark(_LANE / 2, z, 0.12, 3) for z in np.arange(rng.uniform(0, 9), 130, 9)]
+    dashes = [_mark(_LANE / 2, z, 0.12, 3) for z in np.arange(rng.uniform(0, 9), 130, 9).tolist()]
 
     def travelled(t: np.ndarray) -> Varying:
         return speed * (t if contact_time is None else np.minimum(t, contact_time))

@@ -25,7 +25,7 @@ _GRAVITY = 9.81
 
 
 def approach(rng: Generator, bearing: float = 0.0) -> Scene:
-    """The ball rolls at the lens at 0.4-0.5 m/s from about `bearing` degrees to the right, and stops on it."""
+    """The ball rolls at the lens at 0.4-0.5 m/s from about `bearing`° to the right, and stops there."""
     speed, contact = rng.uniform(0.4, 0.5), rng.uniform(2.2, 2.36)
     path = _rolling(bearing + rng.uniform(-3, 3), lambda t: _TOUCHING + speed * np.maximum(contact - t, 0))
     return _room(rng, _ball(rng, path), contact_time=contact)
@@ -49,11 +49,11 @@ def near_miss(rng: Generator) -> Scene:
     return _room(rng, _ball(rng, path))
 
 
-def crossing(rng: Generator, frames: float = 20, distance: float = 0.25, direction: int = 1) -> Scene:
+def crossing(rng: Generator, frames: int = 20, distance: float = 0.25, direction: int = 1) -> Scene:
     """The ball rolls across, rightwards if `direction` is 1, and is in view for `frames` at 25 a second."""
     distance *= rng.uniform(0.9, 1.1)
     speed = direction * _width_in_view(distance) / (frames / 25)
-    middle = rng.uniform(1.0, 1.4)
+    middle = (round(rng.uniform(15, 25)) + (frames - 1) / 2) / 25
     return _room(rng, _ball(rng, lambda t: Pose(speed * (t - middle), RADIUS, distance)))
 
 
@@ -83,7 +83,7 @@ def turn(rng: Generator, direction: int = 1) -> Scene:
         heading = np.radians(rate * t)
         return Pose(radius * (1 - np.cos(heading)), EYE_HEIGHT, radius * np.sin(heading), yaw=rate * t)
 
-    blocks = [_block(rng, bearing, rng.uniform(0.35, 0.8)) for bearing in direction * np.arange(-20, 160, 20)]
+    blocks = [_block(rng, direction * bearing, rng.uniform(0.35, 0.8)) for bearing in range(-20, 160, 20)]
     return _room(rng, blocks, camera=camera, shake=0.1)
 
 

@@ -54,11 +54,13 @@ def _rows(file: Path) -> Iterator[tuple[str, str, str, str]]:
         if header.count(_key(column)) > 1:
             raise InputError(f"{file}: has more than one {column} column")
     path, label, time = (header.index(_key(column)) for column in COLUMNS)
+    if rows and rows[-1][1]:  # the empty line that `_table` adds has been swallowed
+        raise InputError(f"{file}, row {rows[-1][0]}: a quotation mark is never closed")
     for number, cells in rows:
         place, overflows = f"{file}, row {number}", len(cells) > len(header)
         cells += [""] * (len(header) + 1 - len(cells))
-        seconds = ",".join(cells[time : time + 2])
-        if separator == "," and (overflows or not any(header[time + 1 :])) and re.match(r"\d+,\d", seconds):
+        seconds, may_be_split = ",".join(cells[time : time + 2]), overflows or not any(header[time + 1 :])
+        if separator == "," and may_be_split and re.fullmatch(r"\d+,\d+ ?s?", seconds):
             raise InputError(f"{place}: a comma splits contact_time {seconds!r}; use a decimal point")
         is_note = cells[path].startswith("#") and not cells[label]
         if (cells[path] or cells[label] or cells[time]) and not is_note and _key(cells[label]) != "label":
@@ -72,7 +74,7 @@ def _table(file: Path) -> tuple[str, list[str], list[tuple[int, list[str]]]]:
             raise InputError(f"{file}: is larger than {_MAX_BYTES >> 20} MB, too large for a list of clips")
         text = file.read_text(encoding="utf-8-sig", errors="replace")
         for separator in ",;\t|":
-            reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
+            reader = csv.reader(io.StringIO(text + "\n\n"), delimiter=separator, skipinitialspace=True)
             rows = enumerate(([cell.strip() for cell in cells] for cells in reader), 1)
             for _, cells in rows:
                 header = [_key(cell) for cell in cells]
@@ -86,8 +88,8 @@ def _table(file: Path) -> tuple[str, list[str], list[tuple[int, list[str]]]]:
 
 
 def _key(text: str) -> str:
-    """What is left of a name without its case, spacing, punctuation or a unit of seconds."""
-    return re.sub(r"[(\[]s(ec(onds)?)?[)\]]|[\W_]", "", text.lower())
+    """What is left of a name without its case, spacing, dashes or a unit of seconds."""
+    return re.sub(r"[(\[]s(ec(onds)?)?[)\]]|[\s_./\-–—]", "", text.lower())
 
 
 def _contact_time(place: str, label: str, time: str) -> float | None:

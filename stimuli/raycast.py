@@ -88,7 +88,7 @@ def draw(
         lit = 1 + (_dot(normal, light) - math.sqrt(_dot(light, light))) / 2
         start, side_texels = paints[body, 0], paints[body, 1]
         if side_texels == 1:
-            return lit * texels[start]
+            return lit * float(texels[start])
         slant = abs(_dot(normal, (heading[0] * hx, heading[1] * hy, heading[2] * hz)))
         density = side_texels / tiles[body]
         u, v = pz * hz if axis == 0 else px * hx, pz * hz if axis == 1 else py * hy

@@ -11,11 +11,14 @@ angles in degrees; x runs right, y up and z ahead.
 import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import chain
 from typing import Literal, NamedTuple
 
 import numpy as np
 
+from .clip import MAX_ARRAY_BYTES
 from .errors import InputError
+from .source import Size, check_size, exact_rate
 from .textures import mipmap
 
 Varying = float | np.ndarray
@@ -39,7 +42,7 @@ Motion = Pose | Callable[[np.ndarray], Pose]
 
 @dataclass(frozen=True)
 class Body:
-    """A box or an ellipsoid, centred on its path. A very thin one is a plate or a disc."""
+    """A box or an ellipsoid, `size` across and centred on its path. A very thin one is a plate or a disc."""
 
     shape: Literal["box", "ball"]
     size: float | tuple[float, float, float]
@@ -48,6 +51,12 @@ class Body:
     """A grey level, or a square texture of them (see `textures`)."""
     tile: float = 1.0
     """The length after which the texture repeats."""
+
+    def __post_init__(self) -> None:
+        if self.shape not in ("box", "ball"):
+            raise InputError(f"a body is a box or a ball, not {self.shape!r}")
+        if not (np.min(self.size) > 0 and self.tile > 0):
+            raise InputError(f"a body's size and tile must be positive, not {self.size} and {self.tile}")
 
 
 @dataclass(frozen=True)
@@ -71,20 +80,20 @@ class Scene:
     """Seeds the noise and the shake."""
 
 
-def render(scene: Scene, size: tuple[int, int] = (100, 80), fps: float = 25.0) -> np.ndarray:
+def render(scene: Scene, size: Size = (100, 80), fps: float = 25.0) -> np.ndarray:
     """Grey uint8 frames of shape (frames, height, width); frame i shows the time i / fps."""
-    return np.concatenate(list(film(scene, size, fps)))
+    count = _frame_count(scene, size, fps)
+    if (needed := count * size[0] * size[1]) > MAX_ARRAY_BYTES:
+        raise InputError(f"the scene would take {needed / 1e9:.0f} GB as one array; use film()")
+    return np.fromiter(chain.from_iterable(film(scene, size, fps)), (np.uint8, size[::-1]), count)
 
 
-def film(scene: Scene, size: tuple[int, int] = (100, 80), fps: float = 25.0) -> Iterator[np.ndarray]:
+def film(scene: Scene, size: Size = (100, 80), fps: float = 25.0) -> Iterator[np.ndarray]:
     """The frames of `render` a few at a time, in constant memory."""
     from .raycast import draw
 
     width, height = size
-    if min(size) < 1:
-        raise InputError(f"cannot render {width}×{height} pixels: both must be at least 1")
-    if not 0 < fps < math.inf or not 0 < scene.duration < math.inf:
-        raise InputError(f"cannot render {scene.duration} s at {fps} frames/s: both must be positive")
+    count = _frame_count(scene, size, fps)
     if not 0 < scene.fov < 180:
         raise InputError(f"a pinhole camera's field of view lies between 0° and 180°, not {scene.fov}°")
 
@@ -97,7 +106,7 @@ def film(scene: Scene, size: tuple[int, int] = (100, 80), fps: float = 25.0) -> 
     sensor = np.random.default_rng(scene.seed)
     tremor = _tremor(scene.shake, sensor)
 
-    count, step = math.ceil(scene.duration * fps - 1e-9), max(1, _CHUNK_PIXELS // (width * height))
+    step = max(1, _CHUNK_PIXELS // (width * height))
     for first in range(0, count, step):
         times = np.arange(first, min(first + step, count)) / fps
         poses = np.stack([_sample(path, times) for path in (scene.camera, *(b.path for b in bodies))], 1)
@@ -116,10 +125,19 @@ def film(scene: Scene, size: tuple[int, int] = (100, 80), fps: float = 25.0) -> 
         yield np.rint(frames).clip(0, 255).astype(np.uint8)
 
 
+def _frame_count(scene: Scene, size: Size, fps: float) -> int:
+    check_size("the scene", size)
+    if not 0 < scene.duration < math.inf:
+        raise InputError(f"the scene lasts {scene.duration} s; it must be more than 0")
+    return math.ceil(scene.duration * exact_rate("the scene", fps) * (1 - 1e-12))
+
+
 def _sample(path: Motion, times: np.ndarray) -> np.ndarray:
     poses = np.empty((len(times), 6))
     for column, value in zip(poses.T, path(times) if callable(path) else path, strict=True):
         column[:] = value
+    if not np.isfinite(poses).all():
+        raise InputError(f"a path is not finite at {times[~np.isfinite(poses).all(axis=1)][0]:g} s")
     return poses
 
 
