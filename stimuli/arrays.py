@@ -31,7 +31,7 @@ class Array:
             raise InputError(
                 f"{name}: has shape {array.shape}, so only one frame in colour; motion needs two"
             )
-        self.size = array.shape[2], array.shape[1]
+        self.size: Size = array.shape[2], array.shape[1]
         self.span: Fraction | None = (len(array) - 1) / rate
         check_count(name, len(array))
         check_size(name, self.size)

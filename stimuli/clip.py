@@ -14,7 +14,7 @@ from .source import Size, Source, check_count, check_length, check_size, exact_r
 CHUNK_FRAMES = 32
 CHUNK_PIXELS = 2**23  # large frames come in shorter chunks
 MAX_ARRAY_BYTES = 8 * 10**9
-EVENT_SUFFIXES = {".aedat", ".aedat4", ".raw", ".evt", ".es"}
+EVENT_SUFFIXES = {".aedat", ".aedat4", ".raw", ".evt", ".es", ".dat", ".txt", ".csv", ".h5", ".hdf5"}
 
 
 @dataclass(frozen=True)
@@ -100,8 +100,9 @@ def read(
         opened, own = source.source, source
     else:
         opened = own = _open(source, 25 if source_fps is None else source_fps)
-    size = own.size if size is None else (size[0], size[1])
+    size = own.size if size is None else size
     check_size(opened.name, size)
+    size = int(size[0]), int(size[1])
     check_length(opened.name, opened.span or Fraction(0))
     return Clip(opened, size, own.rate if fps is None else exact_rate(opened.name, fps))
 
@@ -111,7 +112,9 @@ def _open(source: str | Path | np.ndarray, fps: float) -> Source:
     from .arrays import Array
 
     if not isinstance(source, str | Path):
-        return Array("array", np.asarray(source), exact_rate("array", fps))
+        with naming("array", ValueError, cause="is not an array of frames of one size"):
+            array = np.asarray(source)
+        return Array("array", array, exact_rate("array", fps))
 
     name, path = str(source), Path(source).absolute()
     rate, suffix = exact_rate(name, fps), path.suffix.lower()
@@ -124,7 +127,7 @@ def _open(source: str | Path | np.ndarray, fps: float) -> Source:
             if not path.stat().st_size:
                 raise InputError(f"{name}: the file is empty")
             if suffix in EVENT_SUFFIXES:
-                raise InputError(f"{name}: event-camera recordings are not supported; give a video")
+                raise InputError(f"{name}: is not a video, and event-camera recordings are not supported")
             if suffix in (".npy", ".npz"):
                 return Array(name, path, rate)
         if path.is_dir() or suffix in (".tif", ".tiff"):

@@ -1,7 +1,7 @@
 """Video files as input, through FFmpeg."""
 
 from collections.abc import Generator, Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from fractions import Fraction
 from itertools import islice
 from pathlib import Path
@@ -9,9 +9,11 @@ from pathlib import Path
 import av
 import numpy as np
 from av.container import InputContainer
+from av.error import FFmpegError, InvalidDataError
 from av.stream import Disposition
 from av.video.reformatter import ColorRange, VideoReformatter
 
+from .containers import has_hole, is_cut_short, is_damaged
 from .errors import InputError
 from .resize import to_grey
 from .source import MAX_SIDE, Size, check_count, check_size, naming
@@ -23,12 +25,18 @@ NOT_VIDEO |= {"tty", "bin", "xbin", "adf", "idf"}
 PROBED_PACKETS = 120
 
 
+class Damaged(Exception):
+    """A packet or a frame is broken or missing."""
+
+
 class Video:
     """The main video stream of a local file."""
 
     def __init__(self, name: str, path: Path, rate: Fraction) -> None:
         self.name, self._path, self._default_rate = name, path, rate
         with self._open() as (container, stream):
+            if is_cut_short(path, container.format.name):
+                raise InputError(f"{name}: the file is cut short; it breaks off before its end")
             packets = islice(container.demux(stream), PROBED_PACKETS)
             stamps = [stamp for packet in packets if (stamp := _stamp(container, packet)) is not None]
             self._tick = stream.time_base or Fraction(1)
@@ -65,12 +73,11 @@ class Video:
             "format_whitelist": ",".join(av.formats_available - NOT_VIDEO),
             "framerate": str(self._default_rate),  # for bare streams, which have none
         }
-        with naming(self.name, av.FFmpegError, cause="is not a video, or is damaged or cut short"):
-            with av.open(
-                f"file:{self._path}", container_options=options, metadata_errors="ignore"
-            ) as container:
-                stream = self._main_stream(container)
-                yield container, stream
+        with (
+            naming(self.name, FFmpegError, cause="is not a video, or is damaged or cut short"),
+            av.open(f"file:{self._path}", container_options=options, metadata_errors="ignore") as container,
+        ):
+            yield container, self._main_stream(container)
 
     def _main_stream(self, container: InputContainer) -> av.VideoStream:
         streams = [s for s in container.streams.video if not s.disposition & Disposition.attached_pic]
@@ -89,9 +96,48 @@ class Video:
         with self._open() as (container, stream):
             stream.thread_type = "AUTO"
             stream.codec_context.options = {"err_detect": "crccheck", "max_pixels": str(MAX_SIDE**2)}
-            for packet in container.demux(stream):
-                for frame in packet.decode():
-                    yield _stamp(container, frame), frame
+            frames = 0
+            # A broadcast or a bare stream may be joined between key frames, and be noise until the next.
+            keyed = container.format.name not in ("mpegts", "mpeg", "h264", "hevc")
+            try:
+                for packet in _whole_packets(container, stream):
+                    keyed |= packet.is_keyframe
+                    with suppress(*() if keyed else (InvalidDataError,)):
+                        for frame in packet.decode():
+                            if frame.is_corrupt:
+                                raise Damaged
+                            yield _stamp(container, frame), frame
+                            frames += 1
+            except (Damaged, InvalidDataError):
+                raise InputError(
+                    f"{self.name}: the video is damaged or cut short; it breaks off after {frames} frames"
+                ) from None
+            if is_damaged(self._path, container.format.name):
+                raise InputError(f"{self.name}: the file is damaged; a part of it fails its own checks")
+
+
+def _whole_packets(container: InputContainer, stream: av.VideoStream) -> Iterator[av.Packet]:
+    """The stream's packets, raising `Damaged` if one is broken or missing."""
+    demuxer = container.format.name.split(",")[0]
+    # Where transport streams were joined end to end, a packet is flagged just before the new key frame.
+    grace = 3 if demuxer == "mpegts" else 0
+    count, end, flagged = 0, 0, None
+    for packet in container.demux(stream):
+        if packet.size:
+            count, end = count + 1, (packet.pos or 0) + packet.size
+        if packet.is_keyframe:
+            flagged = None
+        if packet.is_corrupt and flagged is None:
+            flagged = count
+        if flagged is not None and (count >= flagged + grace or not packet.size):
+            raise Damaged
+        if demuxer in ("mov", "matroska", "flv") and has_hole(bytes(packet), stream.codec.name):
+            raise Damaged
+        yield packet
+    if demuxer in ("avi", "mov") and count < sum(entry.size > 0 for entry in stream.index_entries):
+        raise Damaged
+    if demuxer == "yuv4mpegpipe" and end < (container.size or 0):
+        raise Damaged
 
 
 def _stamp(container: InputContainer, item: av.Packet | av.VideoFrame) -> int | None:
@@ -124,7 +170,7 @@ def _pixels(frame: av.VideoFrame, reformatter: VideoReformatter) -> tuple[np.nda
         levels = ColorRange.JPEG if full else ColorRange.MPEG
         planar, bits = ("yuv444p", 8) if bits <= 8 else ("yuv444p16le", 16)
         frame = reformatter.reformat(frame, format=planar, src_color_range=levels, dst_color_range=levels)
-    plane = frame.planes[0]
+    plane = memoryview(frame.planes[0])  # pyright: ignore[reportArgumentType]
     lines = np.frombuffer(plane, np.uint8 if bits <= 8 else np.uint16).reshape(frame.height, -1)
     luma = lines[:, : frame.width]
     return (luma, 2**bits - 1, 0) if full else (luma, 235 << bits - 8, 16 << bits - 8)

@@ -4,6 +4,7 @@ import re
 from collections.abc import Generator, Iterator
 from contextlib import contextmanager
 from fractions import Fraction
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -35,9 +36,10 @@ class Images:
         self.span: Fraction | None = (count - 1) / rate
         _, first = next(self._pictures())
         self.size = first.shape[1], first.shape[0]
-        self._float_white = 255
-        if first.dtype.kind == "f":
-            self._float_white = white_level(name, (pixels for _, pixels in self._pictures()))
+
+    @cached_property
+    def _float_white(self) -> int:
+        return white_level(self.name, (pixels for _, pixels in self._pictures()))
 
     def frames(self, size: Size) -> Iterator[tuple[Fraction, np.ndarray]]:
         for index, (name, pixels) in enumerate(self._pictures()):
@@ -82,7 +84,8 @@ def _natural(file: str) -> tuple[list[str | int], str]:
 def _open(name: str, path: Path) -> Generator[Image.Image]:
     with (
         naming(name, *DAMAGE, cause="cannot be read as a whole image"),
-        Image.open(path, formats=FORMATS) as image,
+        path.open("rb") as file,  # by name, Pillow maps a turned TIFF with the wrong width
+        Image.open(file, formats=FORMATS) as image,
     ):
         yield image
 

@@ -8,6 +8,7 @@ from functools import lru_cache
 
 import numba
 import numpy as np
+from numpy.lib.stride_tricks import as_strided
 
 from .source import Size
 
@@ -23,23 +24,30 @@ def to_grey(pixels: np.ndarray, size: Size, white: float = 255, black: float = 0
 
     whole = pixels.dtype in (np.uint8, np.uint16)
     lines = pixels.reshape(height, -1)
-    if not whole:
-        lines = lines.astype(np.float64, copy=False)
+    if not whole or lines.strides[1] != lines.itemsize or lines.strides[0] <= 0:
+        lines = np.ascontiguousarray(lines, None if whole else np.float64)
+    # Decoders pad their lines. One flat view over lines and padding saves copying the picture.
+    stride = lines.strides[0] // lines.itemsize
+    flat = as_strided(lines, ((height - 1) * stride + lines.shape[1],), (lines.itemsize,), writeable=False)
     rows, row_weights = _taps(height, size[1])
     columns, column_weights = _taps(width, size[0])
+    row_weight = int(row_weights[0].sum())
+    # The narrower the sums, the more of them fit in a vector instruction.
+    narrowest = np.uint16 if row_weight * white < 2**16 else np.uint32
     sums = np.empty((channels, size[1], size[0]))
     _weighted_sums(
-        np.require(lines, requirements="CAW"),
+        flat,
         lines.dtype.type(black),
         lines.dtype.type(white),
-        rows,
+        rows * stride,
+        stride,
         row_weights,
         columns,
         column_weights,
-        np.empty(lines.shape[1], np.uint32 if whole else np.float64),
+        np.empty(lines.shape[1], narrowest if whole else np.float64),
         sums,
     )
-    weight = float(row_weights[0].sum()) * float(column_weights[0].sum())
+    weight = row_weight * float(column_weights[0].sum())
     total = sums[0]
     if channels >= 3:
         total, weight = np.einsum("c,chw->hw", LUMA, sums[:3]), weight * LUMA.sum()
@@ -60,15 +68,17 @@ def _taps(old: int, new: int) -> tuple[np.ndarray, np.ndarray]:
         centre = np.clip((2 * pixel + 1) * old - new, 0, 2 * new * (old - 1))
         first = np.minimum(centre // (2 * new), old - count)
         weights = 2 * new - abs((first + np.arange(count)) * 2 * new - centre)
-    return first.ravel(), weights.clip(0).astype(np.uint16)
+    weights = weights.clip(0)
+    return first.ravel(), (weights // np.gcd.reduce(weights, None)).astype(np.uint16)
 
 
 @numba.njit(cache=True, nogil=True, fastmath={"reassoc"})
 def _weighted_sums(
-    lines: np.ndarray,
+    flat: np.ndarray,
     black: float,
     white: float,
-    rows: np.ndarray,
+    row_starts: np.ndarray,
+    stride: int,
     row_weights: np.ndarray,
     columns: np.ndarray,
     column_weights: np.ndarray,
@@ -80,13 +90,14 @@ def _weighted_sums(
     for y in range(height):
         band[:] = 0
         for tap in range(row_weights.shape[1]):
-            weight, line = row_weights[y, tap], lines[rows[y] + tap]
+            weight, line = row_weights[y, tap], flat[row_starts[y] + tap * stride :]
             if weight:
                 for i in range(band.size):
                     band[i] += weight * min(max(line[i], black), white)
         for channel in range(channels):
             for x in range(width):
-                total = 0.0
+                total, start = 0.0, columns[x] * channels + channel
                 for tap in range(column_weights.shape[1]):
-                    total += column_weights[x, tap] * band[(columns[x] + tap) * channels + channel]
+                    # An unsigned index spares the check for a negative one.
+                    total += column_weights[x, tap] * band[np.uintp(start + tap * channels)]
                 sums[channel, y, x] = total

@@ -4,6 +4,7 @@ import math
 from collections.abc import Generator, Iterator
 from contextlib import contextmanager
 from fractions import Fraction
+from numbers import Integral
 from typing import Protocol
 
 import numpy as np
@@ -42,8 +43,10 @@ def naming(name: str, *errors: type[Exception], cause: str = "cannot be read") -
 
 
 def check_size(name: str, size: Size) -> None:
-    if not all(1 <= side <= MAX_SIDE for side in size):
-        raise InputError(f"{name}: {size[0]}×{size[1]} pixels; each side must be from 1 to {MAX_SIDE}")
+    if not all(isinstance(side, Integral) and 1 <= int(side) <= MAX_SIDE for side in size):
+        raise InputError(
+            f"{name}: {size[0]}×{size[1]} pixels; each side must be a whole number from 1 to {MAX_SIDE}"
+        )
 
 
 def check_length(name: str, seconds: Fraction) -> None:

@@ -20,6 +20,7 @@ def write_video(path: str | Path, frames: Iterable[np.ndarray], fps: float, loss
     Lossless is FFV1, for a `.mkv`. Otherwise it is H.264, for a `.mp4` that ordinary players open.
     """
     import av
+    from av.error import FFmpegError
 
     name, frames = str(path), iter(frames)
     rate = exact_rate(name, fps)
@@ -33,7 +34,7 @@ def write_video(path: str | Path, frames: Iterable[np.ndarray], fps: float, loss
     padding = [(0, 0 if lossless else side % 2) for side in first.shape[:2]] + [(0, 0)] * (not grey)
 
     with (
-        naming(name, av.FFmpegError, cause="cannot be written"),
+        naming(name, FFmpegError, cause="cannot be written"),
         atomic(Path(path).absolute()) as scratch,
         av.open(
             f"file:{scratch}",
@@ -55,7 +56,7 @@ def write_video(path: str | Path, frames: Iterable[np.ndarray], fps: float, loss
                 raise InputError(
                     f"{name}: frame {index} is {pixels.dtype} {pixels.shape}, not uint8 {first.shape}"
                 )
-            frame = av.VideoFrame.from_ndarray(np.pad(pixels, padding), "gray" if grey else "rgb24")
+            frame = av.VideoFrame.from_ndarray(np.pad(pixels, padding, "edge"), "gray" if grey else "rgb24")
             if not lossless:
                 frame = frame.reformat(format="yuv420p", src_color_range="JPEG", dst_color_range="MPEG")
             frame.pts, frame.time_base = index, 1 / rate
