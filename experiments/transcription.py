@@ -1,4 +1,4 @@
-"""Yue and Rind's equations in plain NumPy, a frame at a time: the rate model's reference and speed baseline."""
+"""Yue and Rind's equations in plain NumPy, a frame at a time: the rate model's reference and baseline."""
 
 import numpy as np
 

@@ -206,13 +206,17 @@ def _layers(changes: np.ndarray, delayed: np.ndarray, directions: bool) -> tuple
     for f in range(frames):
         left = right = up = down = 0.0
         for y in range(REACH, height + REACH):
-            row, count = changes[f, y - REACH], 0
+            row, count, quiet = changes[f, y - REACH], 0, True
+            for x in range(width):
+                quiet &= abs(row[x]) < S_THRESHOLD
+            if quiet:
+                continue
             for x in range(width):
                 columns[np.uint64(count)] = x + REACH
                 count += abs(row[x]) >= S_THRESHOLD
-            for x in columns[:count]:
-                near = far = 0.0
-                for i in (-1, 1):
+            for column in range(count):
+                x, near, far = columns[column], 0.0, 0.0
+                for i in range(-1, 2, 2):
                     near += _at(delayed, y + i, x) + _at(delayed, y, x + i)
                     far += _at(delayed, y + i, x - 1) + _at(delayed, y + i, x + 1)
                 change[kept] = p = abs(row[x - REACH])
@@ -238,9 +242,8 @@ def _layers(changes: np.ndarray, delayed: np.ndarray, directions: bool) -> tuple
 def _replace(delayed: np.ndarray, change: np.ndarray) -> float:
     """Put a new P inside the border, and give the old one's Σ|P| for FFI."""
     total = 0.0
-    for y, new in enumerate(change):
-        old = delayed[y + REACH, REACH:]
-        for x in range(len(new)):
-            total += abs(old[x])
-            old[x] = new[x]
+    for y in range(len(change)):
+        for x in range(change.shape[1]):
+            total += abs(delayed[y + REACH, x + REACH])
+            delayed[y + REACH, x + REACH] = change[y, x]
     return total
