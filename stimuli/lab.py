@@ -38,7 +38,7 @@ def recede(rng: Generator) -> Scene:
 
 
 def near_miss(rng: Generator) -> Scene:
-    """The ball comes as in `approach`, then swerves and passes 5-7 cm from the lens."""
+    """The ball comes as in `approach`, then swerves and misses the lens by about 5 cm."""
     speed, abreast = rng.uniform(0.4, 0.5), rng.uniform(2.1, 2.3)
     aside = rng.choice([-1, 1]) * (RADIUS + rng.uniform(0.05, 0.07))
 

@@ -1,9 +1,13 @@
+from collections import Counter
 from dataclasses import replace
 
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from lobula.experiments.scoring import Score
+from lobula.snn.agent import Agent
+from lobula.snn.rate import RateModel
 from lobula.stimuli.driving import BONNET
 from lobula.stimuli.errors import InputError
 from lobula.stimuli.render import render
@@ -139,3 +143,21 @@ def test_unknown_names_and_negative_seeds_are_refused():
         render_scene("loop")
     with pytest.raises(InputError, match="seed"):
         render_set("lab", -1)
+
+
+@pytest.mark.slow
+def test_the_papers_agent_behaves_here_much_as_in_the_paper():
+    """Prints the table in docs/sets.md."""
+    agent, right = Agent.load("paper"), Counter()
+    for name in ("lab", "lab-test", "driving", "looms"):
+        scores = []
+        for seed in range(20):
+            clips = render_set(name, seed)
+            score = Score.of(clips, [RateModel(agent).run(clip.source)[1]["lgmd"] for clip in clips])
+            right.update({f"{name}/{clip.path}": int(clip.correct) for clip in score.clips})
+            scores.append(score.balanced_accuracy)
+        print(f"{name}: mean {np.mean(scores):.3f}, seed 0 {scores[0]:.3f}")
+    print(right)
+    # Figure 9: right on every test scene but the near miss.
+    assert right.pop("lab-test/07-near-miss") <= 2
+    assert min(count for name, count in right.items() if name.startswith("lab-test")) >= 18
