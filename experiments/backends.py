@@ -10,7 +10,7 @@ from ..stimuli.errors import InputError
 SPIKING = {
     "fast": ("..snn.fast", "Fast"),
     "brian2": ("..snn.brian", "Brian2"),
-    "brian2-cpp": ("..snn.brian", "Brian2Cpp"),
+    "brian2-cpp": ("..snn.brian_standalone", "Brian2Cpp"),
     "nengo": ("..export.nengo_graph", "Nengo"),
     "loihi": ("..export.loihi", "Loihi"),
     "fast-loihi": ("..export.fast_loihi", "FastLoihi"),

@@ -86,7 +86,7 @@ HALVING = 1 / math.log(2)  # the time constant that keeps a half each step
 
 
 def _case(frames, *parts, frame_steps=1, **spikes):
-    """Population `a` is driven by `frames`; `spikes` lists the steps, or the (step, cell) pairs, that fire."""
+    """Population `a` is driven by `frames`; `spikes` lists the steps or (step, cell) pairs that fire."""
     populations = tuple(part for part in parts if isinstance(part, Population))
     circuit = Circuit(populations, tuple(part for part in parts if isinstance(part, Projection)), frame_steps)
     fired = {p.name: np.zeros((len(frames) * frame_steps, p.size), bool) for p in populations}

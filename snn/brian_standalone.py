@@ -1,0 +1,161 @@
+"""Brian2 as a standalone C++ program, compiled once for each wiring and kept in the user's cache."""
+
+import hashlib
+import os
+import shlex
+import subprocess
+from collections.abc import Collection
+from dataclasses import replace
+from importlib.metadata import version
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+
+from ..stimuli.errors import InputError
+from .brian import EXACT_FLAGS, cache, network, session
+from .brian_model import DECLARATIONS, HAIR, MILLI, Model
+from .circuit import Circuit
+from .simulator import Activity, Currents, Simulator
+
+FLAGS = {
+    "double": [*EXACT_FLAGS, "-march=native"],
+    "single": [
+        "-w",
+        "-O3",
+        "-ffast-math",
+        "-fno-finite-math-only",
+        "-march=native",
+        "-std=c++11",
+    ],  # Brian2's
+}
+
+# These wrap Brian2's run of one frame in a loop over the input, so that the program takes clips of any
+# length, which a TimedArray cannot. Time is set afresh for each frame, or its rounding would add up.
+BEFORE_FRAME = """
+std::ifstream input(results_dir + "currents", std::ios::binary);
+std::vector<float> currents({cells});
+double seconds = 0;
+for (long frame = 0; input.read((char*)currents.data(), currents.size() * sizeof(float)); frame++) {{
+    {copies}
+    circuit.t = frame * {duration!r};
+"""
+AFTER_FRAME = """
+    seconds += Network::_last_run_time;
+}
+Network::_last_run_time = seconds;
+"""
+
+
+class Brian2Cpp(Simulator):
+    """With `precision` "single", float32 and Brian2's own fast-math flags, which is Brian2 at its quickest."""
+
+    streams = False
+
+    def __init__(self, circuit: Circuit, record: Collection[str] = (), precision: str = "double") -> None:
+        super().__init__(circuit, record)
+        if precision not in HAIR:
+            raise InputError(f"{precision}: no such precision; choose {' or '.join(HAIR)}")
+        self.precision = precision
+        self._float = np.float32 if precision == "single" else np.float64
+        self.reset(circuit)
+
+    def reset(self, circuit: Circuit | None = None) -> None:
+        if circuit is None:
+            return
+        super().__init__(circuit, self.record)
+        self._model = Model(circuit, specialise=True, precision=self.precision)
+        self._driven = [p for p in circuit.populations if p.driven]
+        self.project = cache() / "standalone" / self._fingerprint()
+        if not (self.project / "main").exists():
+            self._compile()
+
+    def _fingerprint(self) -> str:
+        """Of all that the program depends on: the model but for its numbers, the tools and the processor."""
+        model = self._model
+        compiler = shlex.split(os.environ.get("CXX", "g++"))
+        machine = _call([*compiler, *FLAGS[self.precision], "-dM", "-E", "-x", "c++", os.devnull])
+        code = [path.read_text("utf-8") for path in sorted(Path(__file__).parent.glob("brian*.py"))]
+        inputs = (self.circuit.frame_steps, [p.name for p in self._driven], self.record, model.places)
+        digest = hashlib.sha256(repr((machine, version("brian2"), code, inputs, model.newer)).encode())
+        for part in (*model.groups.values(), *model.bundles):
+            for field in vars(replace(part, numbers={})).values():
+                digest.update(field.tobytes() if isinstance(field, np.ndarray) else repr(field).encode())
+        return digest.hexdigest()[:24]
+
+    def _compile(self) -> None:
+        self.project.parent.mkdir(parents=True, exist_ok=True)
+        # Built aside and then renamed, so that two runs at once never see half a program.
+        with TemporaryDirectory(prefix=".partial-", dir=self.project.parent) as scratch:
+            folder = Path(scratch) / "project"
+            self._generate(folder)
+            _call(["make", f"-j{min(os.cpu_count() or 1, 8)}", "DEPS="], folder)
+            for leftover in folder.rglob("*.o"):
+                leftover.unlink()
+            try:
+                folder.rename(self.project)
+            except OSError:
+                if not (self.project / "main").exists():
+                    raise
+
+    def _generate(self, folder: Path) -> None:
+        preferences = {
+            "core.default_float_dtype": self._float,
+            "codegen.cpp.extra_compile_args": FLAGS[self.precision],
+            # At link time this only flushes subnormal numbers to zero. Leaks reach them, and they are slow.
+            "codegen.cpp.extra_link_args": ["-ffast-math"],
+            "devices.cpp_standalone.openmp_threads": 0,
+        }
+        with session(preferences, standalone=True) as b2:
+            device, net = b2.get_device(), network(b2, self._model, self.record)
+            copies, cells = [], 0
+            for p in self._driven:
+                place = self._model.places[p.name]
+                drive = device.get_array_name(net[place.group].variables["drive"])
+                copies.append(f"std::copy_n(&currents[{cells}], {p.size}, {drive} + {place.cells.start});")
+                cells += p.size
+            duration = self.circuit.frame_steps * MILLI
+            before = BEFORE_FRAME.format(cells=cells, copies="\n".join(copies), duration=duration)
+            device.apply_run_args()
+            device.insert_code("before_network_run", before)
+            device.insert_code("after_network_run", AFTER_FRAME)
+            net.run(duration * b2.second, namespace={})
+            device.build(str(folder), compile=False, run=False)
+
+    def _run(self, currents: Currents, frames: int) -> Activity:
+        model = self._model
+        with TemporaryDirectory(prefix="lobula-") as scratch:
+            folder = Path(scratch)
+            with (folder / "currents").open("wb") as file:
+                file.writelines(currents[p.name][frame] for frame in range(frames) for p in self._driven)
+            command = [str(self.project / "main"), "--results_dir", f"{folder}{os.sep}"]
+            for part in (*model.groups.values(), *model.bundles):
+                for variable, values in part.numbers.items():
+                    path = folder / f"{part.name}.{variable}"
+                    values.astype(
+                        np.int32 if DECLARATIONS.get(variable) == "integer" else self._float
+                    ).tofile(path)
+                    command.append(f"{path.name}={path}")
+            _call(command, self.project)
+
+            def result(monitor: str, variable: str, dtype: type) -> np.ndarray:
+                (path,) = folder.glob(f"_dynamic_array_{monitor}_{variable}_*")
+                return np.fromfile(path, dtype)
+
+            tallies = result("counts", "spikes", np.int32).reshape(frames * self.circuit.frame_steps, -1)
+            spikes = {
+                name: (result(f"raster_{n}", "t", np.float64), result(f"raster_{n}", "i", np.int32))
+                for n, name in enumerate(self.record)
+            }
+            seconds = float((folder / "last_run_info.txt").read_text().split()[0])
+        return model.activity(tallies, spikes, seconds)
+
+
+def _call(command: list[str], folder: Path | None = None) -> str:
+    try:
+        return subprocess.run(command, cwd=folder, capture_output=True, text=True, check=True).stdout
+    except (OSError, subprocess.CalledProcessError) as error:
+        cause = (getattr(error, "stderr", "") or str(error)).strip().splitlines()[0]
+        raise InputError(
+            f"brian2-cpp: {command[0]} failed ({cause}); it needs make and a C++ compiler, and brian2 does not"
+        ) from error
