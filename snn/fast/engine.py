@@ -1,0 +1,199 @@
+"""The simulator around the kernel: its memory, its threads, and what goes in and out of each chunk."""
+
+import os
+from collections.abc import Collection, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from time import perf_counter
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
+
+from ..circuit import Circuit, CircuitError
+from ..simulator import Activity, Currents, Simulator
+from .kernel import simulate
+from .lanes import LANES
+from .lowering import lower
+from .tables import Chunk, Scratch, State
+from .tape import Tape
+
+RECORDED_WINDOWS = 8  # run between two collections of recorded spikes
+CELLS_A_THREAD = 16_000  # with fewer, a thread waits more than it works
+
+
+class Recording(NamedTuple):
+    """What a population did, in the form in which `Fast.play` takes it back."""
+
+    counts: np.ndarray  # [channel, step]
+    tape: Tape | None  # only if it was recorded; pools need no more than the counts
+
+
+def cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+class Fast(Simulator):
+    """Its spikes do not depend on the number of threads, or on how the input is cut into chunks.
+
+    Populations in `replay` are not simulated: `play` takes their spikes from an earlier recording.
+    """
+
+    integer: ClassVar[bool] = False  # Loihi's arithmetic for all but the driven populations
+
+    def __init__(
+        self,
+        circuit: Circuit,
+        record: Collection[str] = (),
+        threads: int | None = None,
+        replay: Collection[str] = (),
+    ) -> None:
+        super().__init__(circuit, record)
+        cells = sum(population.size for population in circuit.populations)
+        self.threads = threads or max(1, min(cores(), cells // CELLS_A_THREAD))
+        self.replay = tuple(replay)
+        self._helpers = ThreadPoolExecutor(max(1, self.threads - 1))
+        self._build()
+
+    def reset(self, circuit: Circuit | None = None) -> None:
+        if circuit is not None:
+            self.circuit = circuit
+            self._build()
+        for array in self._state:
+            if array is not self._state.fired:
+                array.fill(0)
+        self._window = 0
+        self._recent[:] = 0
+
+    def close(self) -> None:
+        self._helpers.shutdown()
+
+    def _run(self, currents: Currents, frames: int) -> Activity:
+        first_step, began = self._window * self._wiring.window, perf_counter()
+        recordings = self.play(frames, currents)
+        spikes = {
+            name: tape.spikes(
+                self._wiring.cells[self._blocks(name).start * LANES :], first_step, self._wiring.window
+            )
+            for name, (_, tape) in recordings.items()
+            if tape is not None
+        }
+        counts = {name: recording.counts.sum(axis=0) for name, recording in recordings.items()}
+        return Activity(counts, spikes, perf_counter() - began)
+
+    def play(self, frames: int, inputs: Mapping[str, np.ndarray | Recording]) -> dict[str, Recording]:
+        """Run on, given float32 currents for the driven populations and recordings of the replayed ones."""
+        wiring, history = self._wiring, self._recent.shape[1]
+        windows = frames * wiring.frame_windows
+        # The spare steps keep threads' counts in different cache lines.
+        counts = np.zeros((self.threads, len(self._recent), history + windows * wiring.window + 16), np.int32)
+        counts[0, :, :history] = self._recent
+        for name in self.replay:
+            counts[0, self._channels[name], history:-16] = self._recording(name, inputs[name], windows).counts
+        recorded: dict[str, list[tuple[np.ndarray, np.ndarray]]] = {name: [] for name in self.record}
+        stride = RECORDED_WINDOWS * wiring.frame_windows if self.record else windows
+        for done in range(0, windows, stride):
+            length = min(stride, windows - done)
+            now = history + done * wiring.window
+            turns = np.zeros((2, 16), np.int64)
+            self._simulate(Chunk(self._window, length, self._addresses(inputs, done), counts, now, *turns))
+            for name, parts in recorded.items():
+                parts.append(self._collect(name, length))
+            self._window += length
+        if self._state.overflowed.any():
+            name = self.circuit.populations[self._state.overflowed.argmax()].name
+            raise CircuitError(f"population {name}: its input overflows Loihi's accumulators")
+        total = (counts.sum(axis=0, dtype=np.int32) if self.threads > 1 else counts[0])[:, :-16]
+        self._recent[:] = total[:, -history:]
+        tapes = {
+            name: Tape.of(*map(np.concatenate, zip(*parts, strict=True))) for name, parts in recorded.items()
+        }
+        return {
+            name: Recording(total[rows, history:], tapes.get(name)) for name, rows in self._channels.items()
+        }
+
+    def _build(self) -> None:
+        self._wiring, self._layout = wiring, _ = lower(self.circuit, self.record, self.replay, self.integer)
+        groups, window, blocks = wiring.groups, wiring.window, len(wiring.cells) // LANES
+        self._channels = {
+            population.name: slice(first, first + population.shape[0])
+            for population, first in zip(self.circuit.populations, groups["channel"].tolist(), strict=True)
+        }
+        history = max((projection.delay for projection in self.circuit.projections), default=1)
+        remembered = history // window + 3 + (RECORDED_WINDOWS * wiring.frame_windows if self.record else 0)
+        with_inbox = groups[groups["matrices"] > 0]
+        self._state = State(
+            *(_aligned(blocks * LANES, np.float32) for _ in range(3)),
+            awake=np.zeros(blocks, bool),
+            active=np.zeros((remembered, blocks), np.uint64),
+            fired=np.empty((remembered, blocks, window), np.uint64),
+            raster=_aligned(groups["ring"] @ groups["raster_step"], np.int8),
+            inbox=_aligned(
+                (with_inbox["channels"] @ with_inbox["channel_blocks"]) * window * LANES, np.float32
+            ),
+            inbox_full=np.zeros(blocks, bool),
+            overflowed=np.zeros(len(groups), bool),
+        )
+        terms, channels, widest = (groups[field].max() for field in ("terms", "channels", "channel_blocks"))
+        self._scratch = [
+            Scratch(
+                sums=_aligned(terms * (window + 3) * LANES, np.int8).reshape(terms, window + 3, LANES),
+                live=_aligned(terms, np.int64),
+                rows=np.zeros((terms + 1, LANES), np.int64),
+                arriving=np.zeros((terms, widest), np.uint64),
+                stale=np.zeros((channels, widest), np.uint64),
+                steps=_aligned(LANES + 3, np.int64),
+                pooled=np.zeros((channels, LANES), np.float32),
+                constant=_aligned(LANES, np.float32),
+            )
+            for _ in range(self.threads)
+        ]
+        self._recent = np.zeros((groups["channels"].sum(), history), np.int32)
+        self._window = 0
+        # An empty chunk, so that compiling is not counted as simulating.
+        nothing = Chunk(0, 0, np.zeros((0, 3), np.uint64), self._recent[None], 0, *np.zeros((2, 1), np.int64))
+        simulate(wiring, self._state, self._scratch[0], nothing, 0)
+
+    def _simulate(self, chunk: Chunk) -> None:
+        work = [(self._wiring, self._state, scratch, chunk, n) for n, scratch in enumerate(self._scratch)]
+        helping = [self._helpers.submit(simulate, *arguments) for arguments in work[1:]]
+        try:
+            simulate(*work[0])
+        finally:
+            for helper in helping:
+                helper.result()
+
+    def _recording(self, name: str, given: Any, windows: int) -> Recording:
+        """The kernel trusts a tape, so one that was made for another layout must stop here."""
+        group, blocks = self._wiring.groups[list(self._channels).index(name)], self._blocks(name)
+        if (group["ring"] or group["kept"]) and (
+            given.tape is None or given.tape.active.shape != (windows, blocks.stop - blocks.start)
+        ):
+            raise CircuitError(f"population {name}: its recording does not fit this circuit and input")
+        return given
+
+    def _addresses(self, inputs: Mapping[str, np.ndarray | Recording], window: int) -> np.ndarray:
+        addresses = np.zeros((len(self._channels), 3), np.uint64)
+        for row, name in zip(addresses, self._channels, strict=True):
+            given = inputs.get(name)
+            if isinstance(given, np.ndarray):
+                row[0] = given[window // self._wiring.frame_windows :].ctypes.data
+            elif given is not None and (tape := given.tape) is not None:
+                row[:] = [
+                    part.ctypes.data for part in (tape.active[window:], tape.first[window:], tape.words)
+                ]
+        return addresses
+
+    def _blocks(self, name: str) -> slice:
+        grid = self._layout.grids[name]
+        return slice(grid.block, grid.last_block)
+
+    def _collect(self, name: str, windows: int) -> tuple[np.ndarray, np.ndarray]:
+        slots = (self._window + np.arange(windows)) % len(self._state.active)
+        active = self._state.active[slots, self._blocks(name)]
+        steps = np.unpackbits(active[..., None].view(np.uint8), -1, self._wiring.window, "little").view(bool)
+        return active, self._state.fired[slots, self._blocks(name)][steps]
+
+
+def _aligned(length: int, dtype: type) -> np.ndarray:
+    """Zeros that start on a cache line and share none with other arrays."""
+    memory = np.zeros(length * np.dtype(dtype).itemsize + 128, np.uint8)
+    return memory[-memory.ctypes.data % 64 :][: len(memory) - 128].view(dtype)

@@ -1,0 +1,170 @@
+"""Vectors of 64 numbers for Numba, which LLVM maps onto whatever vector registers the processor has.
+
+Numba's own vectoriser cannot keep cells in registers across time steps, or turn their spikes into bits.
+Memory is reached through plain pointers, which carry no reference counts and no bounds checks.
+"""
+
+import operator
+import os
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+
+LANES = 64  # so that one uint64 holds a vector's spikes
+
+
+class Lanes(types.Type):
+    def __init__(self, element: ir.Type) -> None:
+        self.vector = ir.VectorType(element, LANES)
+        super().__init__(f"Lanes({element})")
+
+
+@register_model(Lanes)
+class _LanesModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, lanes: Lanes) -> None:
+        super().__init__(manager, lanes, lanes.vector)
+
+
+FLOATS, BYTES, FLAGS = Lanes(ir.FloatType()), Lanes(ir.IntType(8)), Lanes(ir.IntType(1))
+_OF = {types.float32: FLOATS, types.int8: BYTES}
+_WORD = ir.IntType(64)
+
+
+def _instruction(signature: Callable[..., Any]) -> Callable[[Callable[..., Any]], Any]:
+    """Make `emit(builder, *values)` callable from Numba; `signature` maps a tuple of argument types."""
+
+    def define(emit: Callable[..., Any]) -> Any:
+        def typer(_: Any, *arguments: Any) -> Any:
+            def generate(context: Any, builder: Any, _: Any, values: Any) -> Any:
+                given = cgutils.unpack_tuple(builder, values[0])
+                cast = (
+                    context.cast(builder, *each) for each in zip(given, arguments, wanted.args, strict=True)
+                )
+                result = emit(builder, *cast)
+                return context.get_dummy_value() if wanted.return_type == types.none else result
+
+            wanted = signature(*arguments)
+            return wanted.return_type(types.StarArgTuple.from_types(arguments)), generate
+
+        typer.__name__ = emit.__name__
+        return intrinsic(typer)
+
+    return define
+
+
+def _call(builder: Any, name: str, result: ir.Type, *values: Any) -> Any:
+    kind = ir.FunctionType(result, [value.type for value in values])
+    return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), values)
+
+
+def _spread(builder: Any, value: Any) -> Any:
+    vector = ir.VectorType(value.type, LANES)
+    first = builder.insert_element(vector(None), value, _WORD(0))
+    return builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), LANES)(None))
+
+
+def _operator(symbol: Any, emit: dict[Lanes, Callable[..., Any]], result: Lanes | None = None) -> None:
+    type_callable(symbol)(lambda _: lambda a, b: (result or a) if a in emit and a == b else None)
+    lower_builtin(symbol, Lanes, Lanes)(lambda _, builder, sig, values: emit[sig.args[0]](builder, *values))
+
+
+_Builder = ir.IRBuilder
+_operator(operator.add, {FLOATS: lambda b, x, y: b.fadd(x, y, flags=["contract"]), BYTES: _Builder.add})
+_operator(operator.sub, {FLOATS: _Builder.fsub, BYTES: _Builder.sub})
+_operator(operator.mul, {FLOATS: lambda b, x, y: b.fmul(x, y, flags=["contract"])})
+_operator(operator.and_, {BYTES: _Builder.and_})
+_operator(operator.gt, {FLOATS: lambda b, x, y: b.fcmp_ordered(">", x, y)}, FLAGS)
+
+
+@_instruction(lambda at, _: _OF[at.dtype](at, types.int64))
+def load(builder: Any, at: Any, index: Any) -> Any:
+    vector = ir.VectorType(at.type.pointee, LANES)
+    return builder.load(builder.bitcast(builder.gep(at, [index]), vector.as_pointer()), align=1)
+
+
+@_instruction(lambda at, _, __: types.none(at, types.int64, _OF[at.dtype]))
+def store(builder: Any, at: Any, index: Any, lanes: Any) -> None:
+    builder.store(lanes, builder.bitcast(builder.gep(at, [index]), lanes.type.as_pointer()), align=1)
+
+
+@_instruction(lambda _: FLOATS(types.float32))
+def spread(builder: Any, value: Any) -> Any:
+    return _spread(builder, value)
+
+
+@_instruction(lambda _, a, __: a(FLAGS, a, a))
+def where(builder: Any, flags: Any, yes: Any, no: Any) -> Any:
+    return builder.select(flags, yes, no)
+
+
+@_instruction(lambda _: FLOATS(FLOATS))
+def magnitude(builder: Any, x: Any) -> Any:
+    return _call(builder, f"llvm.fabs.v{LANES}f32", x.type, x)
+
+
+@_instruction(lambda *_: FLOATS(FLOATS, types.float64))
+def truncated_product(builder: Any, x: Any, factor: Any) -> Any:
+    """trunc(x·factor), exactly: the product of a 24-bit and a 12-bit number needs double precision."""
+    factors = _spread(builder, factor)
+    product = builder.fmul(builder.fpext(x, factors.type), factors)
+    return builder.fptrunc(_call(builder, f"llvm.trunc.v{LANES}f64", factors.type, product), x.type)
+
+
+@_instruction(lambda _: FLOATS(BYTES))
+def to_floats(builder: Any, x: Any) -> Any:
+    return builder.sitofp(x, FLOATS.vector)
+
+
+@_instruction(lambda x: BYTES(x if x == FLAGS else types.uint64))
+def to_bytes(builder: Any, x: Any) -> Any:
+    """−1 for each flag or bit that is set, else 0: the form in which processors compare."""
+    return builder.sext(builder.bitcast(x, FLAGS.vector), BYTES.vector)
+
+
+@_instruction(lambda x: types.uint64(x))
+def to_bits(builder: Any, x: Any) -> Any:
+    return builder.bitcast(x if x.type == FLAGS.vector else builder.icmp_signed("<", x, x.type(None)), _WORD)
+
+
+@_instruction(lambda _: types.int64(types.uint64))
+def count_bits(builder: Any, word: Any) -> Any:
+    return builder.ctpop(word)
+
+
+@_instruction(lambda _: types.int64(types.uint64))
+def lowest_bit(builder: Any, word: Any) -> Any:
+    return builder.cttz(word, ir.IntType(1)(1))
+
+
+@_instruction(lambda at: types.int64(at))
+def increment(builder: Any, at: Any) -> Any:
+    """Add 1 to a counter that threads share, and return what it was."""
+    return builder.atomic_rmw("add", at, _WORD(1), "acq_rel")
+
+
+@_instruction(lambda at: types.int64(at))
+def peek(builder: Any, at: Any) -> Any:
+    return builder.load_atomic(at, "acquire", 8)
+
+
+@_instruction(lambda: types.none())
+def give_way(builder: Any) -> None:
+    """Let another thread have this core."""
+    _call(builder, "SwitchToThread" if os.name == "nt" else "sched_yield", ir.IntType(32))
+
+
+def _pointer(_: Any, address: Any, element: Any) -> Any:
+    result = types.CPointer(element.dtype)
+
+    def generate(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        return builder.inttoptr(values[0], context.get_value_type(result))
+
+    return result(types.uint64, element), generate
+
+
+pointer: Any = intrinsic(_pointer)
+"""pointer(address, element type)"""

@@ -1,0 +1,119 @@
+"""Where a circuit's cells go in memory, and which kernels can be read from there as plain offsets."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+
+from ..circuit import Circuit, Kernel, Projection, Shape
+from .lanes import LANES
+
+MOST_TERMS = 64  # a kernel with more distinct weights is quicker as a matrix
+MOST_TAPS = 127  # a term is counted in signed bytes
+
+Tap = tuple[int, int, int, int]  # channel, rows down, columns right, sign
+
+
+class Reach(NamedTuple):
+    """How far a kernel reads around a cell."""
+
+    pre: str
+    post: str
+    up: int
+    down: int
+    left: int
+    right: int
+
+
+@dataclass(frozen=True, eq=False)
+class Grid:
+    """A population's place. Rows are padded to `pitch` and channels by a margin, so kernels read silence there."""
+
+    shape: Shape
+    block: int
+    pitch: int
+    margin: int  # blocks before, between and after its channels
+
+    @property
+    def blocks(self) -> int:
+        """In one channel."""
+        return _blocks((self.shape[1] - 1) * self.pitch + self.shape[2])
+
+    @property
+    def channel_blocks(self) -> int:
+        return self.blocks + self.margin
+
+    @property
+    def last_block(self) -> int:
+        return self.block + self.shape[0] * self.channel_blocks
+
+    def place(self, channel: int | np.ndarray, y: int | np.ndarray, x: int | np.ndarray) -> int | np.ndarray:
+        return (self.block + channel * self.channel_blocks) * LANES + y * self.pitch + x
+
+
+class Layout(NamedTuple):
+    grids: dict[str, Grid]
+    places: dict[str, np.ndarray]  # of each population's cells
+    cells: np.ndarray  # at each place, the cell's number in its population
+    real: np.ndarray  # at each place, −1 for a cell and 0 for padding
+
+
+def terms(projection: Projection) -> dict[tuple[Tap, ...], np.ndarray] | None:
+    """A kernel as sets of taps, each with a weight for every channel it feeds; None if it is better as a matrix.
+
+    Channels that read the same taps with opposite signs, as ON and OFF cells do, share a set.
+    """
+    kernel = projection.synapses
+    if not isinstance(kernel, Kernel) or kernel.stride != 1 or len(np.unique(kernel.weights)) > MOST_TERMS:
+        return None
+    top, left = kernel.origin
+    found: dict[tuple[Tap, ...], np.ndarray] = defaultdict(lambda: np.zeros(len(kernel.weights)))
+    for channel, weights in enumerate(kernel.weights):
+        by_size = defaultdict(list)
+        for k, i, j in np.argwhere(weights).tolist():
+            by_size[abs(weights[k, i, j])].append((k, i - top, j - left, 1 if weights[k, i, j] > 0 else -1))
+        for size, taps in by_size.items():
+            for first in range(0, len(taps), MOST_TAPS):
+                sign = taps[first][3]
+                key = tuple((k, y, x, s * sign) for k, y, x, s in taps[first : first + MOST_TAPS])
+                found[key][channel] = size * sign
+    return found if len(found) <= MOST_TERMS else None
+
+
+def lay_out(circuit: Circuit, tapped: list[Projection]) -> Layout:
+    reaches = []
+    for projection in tapped:
+        assert isinstance(projection.synapses, Kernel)
+        (top, left), (height, width) = projection.synapses.origin, projection.synapses.weights.shape[2:]
+        reaches.append(Reach(projection.pre, projection.post, top, height - 1 - top, left, width - 1 - left))
+    return _lay_out(tuple((p.name, tuple(p.shape)) for p in circuit.populations), tuple(reaches))
+
+
+@lru_cache(maxsize=16)  # evolution asks for the same few again and again
+def _lay_out(populations: tuple[tuple[str, Shape], ...], reaches: tuple[Reach, ...]) -> Layout:
+    shapes = dict(populations)
+    pitch = {name: shape[2] for name, shape in populations}
+    for _ in range(len(reaches)):  # populations that kernels join share a pitch
+        for r in reaches:
+            needed = pitch[r.pre], pitch[r.post], shapes[r.pre][2] + r.left, shapes[r.post][2] + r.right
+            pitch[r.pre] = pitch[r.post] = max(needed)
+    margin = dict.fromkeys(shapes, 0)
+    for r in reaches:
+        before = r.up * pitch[r.pre] + r.left
+        after = (shapes[r.post][1] + r.down - shapes[r.pre][1] + 1) * pitch[r.pre] + abs(r.right) + LANES
+        margin[r.pre] = max(margin[r.pre], _blocks(before), _blocks(after))
+    grids, block = {}, 0
+    for name, shape in populations:
+        grids[name] = Grid(shape, block + margin[name], pitch[name], margin[name])
+        block = grids[name].last_block
+    places = {name: np.ravel(grid.place(*np.indices(grid.shape))) for name, grid in grids.items()}
+    cells, real = np.zeros(block * LANES, np.int32), np.zeros(block * LANES, np.int8)
+    for place in places.values():
+        cells[place], real[place] = np.arange(len(place)), -1
+    return Layout(grids, places, cells, real)
+
+
+def _blocks(cells: int) -> int:
+    return -(-cells // LANES)
