@@ -12,6 +12,7 @@ from typing import BinaryIO
 
 SEGMENT, CLUSTER, CRC32 = 0x18538067, 0x1F43B675, 0xBF  # Matroska's element IDs
 SYNC = 0x47  # starts each packet of a transport stream
+STARTS_FRAME, HAS_PADDING, HAS_PAYLOAD = 0x400000, 0x20, 0x10  # flags in that packet's header
 
 
 def is_cut_short(path: Path, demuxer: str) -> bool:
@@ -37,6 +38,17 @@ def has_hole(packet: bytes, codec: str) -> bool:
         is_picture = packet[start] & 0x1F in (1, 5) if codec == "h264" else packet[start] < 0x40
         if is_picture and position <= len(packet) and bytes(16) in packet[start:position].rstrip(b"\0"):
             return True
+    return False
+
+
+def ends_unpadded(path: Path, stream_id: int) -> bool:
+    """Whether the last packet of a transport stream's video may be full. A frame's last one rarely is."""
+    with path.open("rb") as file:
+        size, last = _packet_layout(file, path.stat().st_size) or (188, -1)
+        for position in range(last, -1, -size):
+            head = int.from_bytes(_read(file, position, 4))
+            if head >> 8 & 0x1FFF == stream_id and head & HAS_PAYLOAD:
+                return not head & HAS_PADDING or bool(head & STARTS_FRAME)  # there it holds a clock
     return False
 
 

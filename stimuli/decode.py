@@ -1,10 +1,12 @@
 """Video files as input, through FFmpeg."""
 
+import zlib
 from collections.abc import Generator, Iterator
 from contextlib import closing, contextmanager, suppress
 from fractions import Fraction
 from itertools import islice
 from pathlib import Path
+from typing import cast
 
 import av
 import numpy as np
@@ -13,7 +15,7 @@ from av.error import FFmpegError, InvalidDataError
 from av.stream import Disposition
 from av.video.reformatter import ColorRange, VideoReformatter
 
-from .containers import has_hole, is_cut_short, is_damaged
+from .containers import ends_unpadded, has_hole, is_cut_short, is_damaged
 from .errors import InputError
 from .resize import to_grey
 from .source import MAX_SIDE, Size, check_count, check_size, naming
@@ -108,12 +110,37 @@ class Video:
                                 raise Damaged
                             yield _stamp(container, frame), frame
                             frames += 1
+                if container.format.name == "mpegts" and self._ends_in_half_a_frame(stream.id):
+                    raise Damaged
             except (Damaged, InvalidDataError):
                 raise InputError(
                     f"{self.name}: the video is damaged or cut short; it breaks off after {frames} frames"
                 ) from None
             if is_damaged(self._path, container.format.name):
                 raise InputError(f"{self.name}: the file is damaged; a part of it fails its own checks")
+
+    def _ends_in_half_a_frame(self, stream_id: int) -> bool:
+        """Decoders finish half a frame from whatever follows it, so two endings give two pictures."""
+        if not ends_unpadded(self._path, stream_id):
+            return False
+        with self._open() as (container, stream):
+            group: list[bytes] = []
+            for packet in container.demux(stream):
+                if packet.is_keyframe:
+                    group.clear()
+                if packet.size:
+                    group.append(bytes(packet))
+            codec, headers = stream.codec.name, stream.codec_context.extradata
+        checksums = set()
+        for ending in (b"\x55" * 2**20, b"\xc3" * 2**20):  # as long as the missing part may be
+            decoder, checksum = cast(av.VideoCodecContext, av.CodecContext.create(codec, "r")), 0
+            decoder.extradata = headers
+            for packet in (*map(av.Packet, [*group[:-1], group[-1] + ending]), None):
+                with suppress(InvalidDataError):
+                    for frame in decoder.decode(packet):
+                        checksum = zlib.crc32(frame.to_ndarray(format="gray").tobytes(), checksum)
+            checksums.add(checksum)
+        return len(checksums) > 1
 
 
 def _whole_packets(container: InputContainer, stream: av.VideoStream) -> Iterator[av.Packet]:

@@ -187,6 +187,32 @@ def test_a_hole_in_the_middle_is_refused(tmp_path, name, codec, pixels, muxer):
         own(path)
 
 
+@pytest.mark.parametrize(
+    ("codec", "options"),
+    [
+        ("h264", {}),
+        ("h264", {"coder": "cavlc"}),
+        ("libx265", {"x265-params": "log-level=none"}),
+        ("mpeg2video", {}),
+    ],
+)
+def test_a_transport_stream_cut_between_packets_inside_a_frame(tmp_path, monkeypatch, codec, options):
+    def setup(stream):
+        stream.codec_context.options = options
+
+    noise = np.random.default_rng(0).integers(0, 256, (8, 64, 96), np.uint8)
+    path = record(tmp_path / "a.ts", noise, codec, "yuv420p", setup=setup)
+    with monkeypatch.context() as patch:  # as when a whole file's last frame happens to fill its packet
+        patch.setattr("lobula.stimuli.decode.ends_unpadded", lambda *_: True)
+        assert len(own(path)) == 8
+    with av.open(path) as container:
+        starts = [packet.pos for packet in container.demux() if packet.size]
+    for start in starts[:2:-1]:
+        os.truncate(path, start + 2 * 188)
+        with pytest.raises(InputError, match="cut short"):
+            own(path)
+
+
 @pytest.mark.parametrize("name", ["a.mp4", "a.mkv", "a.ts"])
 def test_longer_audio_is_no_sign_of_damage(tmp_path, name):
     assert len(own(record(tmp_path / name, texture(), *H264, audio=6))) == 40
