@@ -19,6 +19,10 @@ from .simulator import Activity, Currents, Simulator
 
 # Brian2's own flags include -ffast-math, which lets the compiler reorder arithmetic.
 EXACT_FLAGS = ["-w", "-O3", "-g0", "-std=c++11", "-ffp-contract=off", "-fno-trapping-math"]
+PREFERENCES = {
+    "core.default_float_dtype": np.float64,
+    "core.stop_on_keyboard_interrupt": False,  # or Ctrl-C would pass half a run off as whole
+}
 
 
 class Brian2(Simulator):
@@ -89,7 +93,11 @@ class Brian2(Simulator):
                 for name, values in currents.items():
                     drive[self._model.places[name].cells] = values[frame].ravel()
 
+        rasters = {name: net[f"raster_{n}"] for n, name in enumerate(self.record)}
         with self._session() as b2:
+            for monitor in (net["counts"], *rasters.values()):  # they hold one chunk, never the whole clip
+                monitor.resize(0)
+                monitor.variables["N"].set_value(0)
             feeder = b2.NetworkOperation(feed, clock=net["cells"].clock, name="feeder")
             net.add(feeder)
             try:
@@ -97,13 +105,8 @@ class Brian2(Simulator):
                 net.run(duration, report=lambda seconds, *_: elapsed.append(float(seconds)), namespace={})
             finally:
                 net.remove(feeder)
-            monitors = {name: net[f"raster_{n}"] for n, name in enumerate(self.record)}
-            spikes = {name: (_values(m, "t"), _values(m, "i")) for name, m in monitors.items()}
-            activity = self._model.activity(_values(net["counts"], "spikes"), spikes, elapsed[-1])
-            for monitor in (net["counts"], *monitors.values()):
-                monitor.resize(0)
-                monitor.variables["N"].set_value(0)
-        return activity
+        spikes = {name: (_values(raster, "t"), _values(raster, "i")) for name, raster in rasters.items()}
+        return self._model.activity(_values(net["counts"], "spikes"), spikes, elapsed[-1])
 
 
 def network(b2: Any, model: Model, record: Sequence[str]) -> Any:
@@ -166,7 +169,7 @@ def session(preferences: dict[str, Any], standalone: bool = False) -> Generator[
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", module=r"brian2\.|pyparsing", category=DeprecationWarning)
         b2 = _brian2()
-        preferences = {"core.default_float_dtype": np.float64} | preferences
+        preferences = PREFERENCES | preferences
         before = {name: b2.prefs[name] for name in preferences}
         device = b2.devices.cpp_standalone.device.CPPStandaloneDevice() if standalone else "runtime"
         b2.set_device(device, build_on_run=False)

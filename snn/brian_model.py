@@ -1,7 +1,16 @@
 """A circuit as Brian2 equations and arrays, for runtime mode and for standalone C++ alike.
 
 Populations share NeuronGroups, since each group and each Synapses object costs seconds of compiling.
-Numbers are arrays and never code, so one compile serves every genome. All are in SI units, as Brian2 keeps them.
+Numbers are arrays and never code, so one compile serves every genome. They are in SI units, as in Brian2.
+With every feature in use, a cell's step is
+
+    v = clip(v*membrane_decay + (I + bias + drive)*ms, v_floor, inf*volt)
+    I *= synapse_decay
+    v *= int(silent == 0)
+    silent -= int(silent > 0)
+
+and then, if v > v_threshold, its reset and `I_post += w`. Differential equations would leave the order of
+these updates to an integrator.
 """
 
 import math

@@ -19,16 +19,10 @@ from .circuit import Circuit
 from .simulator import Activity, Currents, Simulator
 
 FLAGS = {
-    "double": [*EXACT_FLAGS, "-march=native"],
-    "single": [
-        "-w",
-        "-O3",
-        "-ffast-math",
-        "-fno-finite-math-only",
-        "-march=native",
-        "-std=c++11",
-    ],  # Brian2's
+    "double": EXACT_FLAGS,
+    "single": ["-w", "-O3", "-std=c++11", "-ffast-math", "-fno-finite-math-only"],  # Brian2's own
 }
+TUNING = ["-march=native", "-funroll-loops"]  # unrolling speeds up the search for spikes, a third of the work
 
 # These wrap Brian2's run of one frame in a loop over the input, so that the program takes clips of any
 # length, which a TimedArray cannot. Time is set afresh for each frame, or its rounding would add up.
@@ -48,7 +42,7 @@ Network::_last_run_time = seconds;
 
 
 class Brian2Cpp(Simulator):
-    """With `precision` "single", float32 and Brian2's own fast-math flags, which is Brian2 at its quickest."""
+    """With `precision` "single", float32 and Brian2's own fast-math flags: Brian2 at its quickest."""
 
     streams = False
 
@@ -58,6 +52,7 @@ class Brian2Cpp(Simulator):
             raise InputError(f"{precision}: no such precision; choose {' or '.join(HAIR)}")
         self.precision = precision
         self._float = np.float32 if precision == "single" else np.float64
+        self._compile_command = [*_compiler(), *FLAGS[precision], *TUNING]
         self.reset(circuit)
 
     def reset(self, circuit: Circuit | None = None) -> None:
@@ -73,11 +68,12 @@ class Brian2Cpp(Simulator):
     def _fingerprint(self) -> str:
         """Of all that the program depends on: the model but for its numbers, the tools and the processor."""
         model = self._model
-        compiler = shlex.split(os.environ.get("CXX", "g++"))
-        machine = _call([*compiler, *FLAGS[self.precision], "-dM", "-E", "-x", "c++", os.devnull])
+        machine = _call([*self._compile_command, "-dM", "-E", "-x", "c++", os.devnull])
         code = [path.read_text("utf-8") for path in sorted(Path(__file__).parent.glob("brian*.py"))]
         inputs = (self.circuit.frame_steps, [p.name for p in self._driven], self.record, model.places)
-        digest = hashlib.sha256(repr((machine, version("brian2"), code, inputs, model.newer)).encode())
+        digest = hashlib.sha256(
+            repr((machine, self.precision, version("brian2"), code, inputs, model.newer)).encode()
+        )
         for part in (*model.groups.values(), *model.bundles):
             for field in vars(replace(part, numbers={})).values():
                 digest.update(field.tobytes() if isinstance(field, np.ndarray) else repr(field).encode())
@@ -89,9 +85,7 @@ class Brian2Cpp(Simulator):
         with TemporaryDirectory(prefix=".partial-", dir=self.project.parent) as scratch:
             folder = Path(scratch) / "project"
             self._generate(folder)
-            _call(["make", f"-j{min(os.cpu_count() or 1, 8)}", "DEPS="], folder)
-            for leftover in folder.rglob("*.o"):
-                leftover.unlink()
+            _make(folder, self._compile_command)
             try:
                 folder.rename(self.project)
             except OSError:
@@ -102,8 +96,6 @@ class Brian2Cpp(Simulator):
         preferences = {
             "core.default_float_dtype": self._float,
             "codegen.cpp.extra_compile_args": FLAGS[self.precision],
-            # At link time this only flushes subnormal numbers to zero. Leaks reach them, and they are slow.
-            "codegen.cpp.extra_link_args": ["-ffast-math"],
             "devices.cpp_standalone.openmp_threads": 0,
         }
         with session(preferences, standalone=True) as b2:
@@ -151,11 +143,33 @@ class Brian2Cpp(Simulator):
         return model.activity(tallies, spikes, seconds)
 
 
+def _make(folder: Path, compiler: list[str]) -> None:
+    """Compile as two units, since Brian2's makefile spends most of its time on each file's headers."""
+    setup = [folder / name for name in ("main.cpp", "objects.cpp", "run.cpp")]
+    loop = [path for path in sorted(folder.rglob("*.cpp")) if path not in setup]
+    for unit, paths, flags in (("loop", loop, []), ("setup", setup, ["-O0"])):
+        sources = [path.read_text("utf-8") for path in paths]
+        for n, source in enumerate(sources):
+            if "namespace {" in source:  # each file has its own copy of Brian2's helper functions
+                source = source.replace("namespace {", f"namespace helpers_{n} {{")
+                sources[n] = source.replace(
+                    "namespace brian;", f"namespace brian; using namespace helpers_{n};"
+                )
+        (folder / f"{unit}.cc").write_text("\n".join(sources), "utf-8")
+        _call([*compiler, *flags, "-I.", "-c", f"{unit}.cc"], folder)
+    # At link time -ffast-math only flushes subnormal numbers to zero. Leaks reach them, and they are slow.
+    _call([*_compiler(), "-ffast-math", "loop.o", "setup.o", "-o", "main"], folder)
+
+
+def _compiler() -> list[str]:
+    return shlex.split(os.environ.get("CXX", "g++"))
+
+
 def _call(command: list[str], folder: Path | None = None) -> str:
     try:
         return subprocess.run(command, cwd=folder, capture_output=True, text=True, check=True).stdout
     except (OSError, subprocess.CalledProcessError) as error:
         cause = (getattr(error, "stderr", "") or str(error)).strip().splitlines()[0]
         raise InputError(
-            f"brian2-cpp: {command[0]} failed ({cause}); it needs make and a C++ compiler, and brian2 does not"
+            f"brian2-cpp: {command[0]} failed ({cause}); the brian2 back end needs no compiler"
         ) from error

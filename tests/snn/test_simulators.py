@@ -14,6 +14,13 @@ ALL = [*STREAMING, pytest.param("brian2-cpp", marks=pytest.mark.slow)]
 RICH = 0
 
 
+@pytest.fixture(scope="module", autouse=True)
+def _own_cache(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
+        yield
+
+
 def build(backend, scenario, record=None):
     record = scenario.names if record is None else record
     return simulator(scenario.circuit, backend, record, **OPTIONS[backend])
