@@ -14,7 +14,7 @@ All state starts at 0, and a spike fired in step t arrives in step t + delay.
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -198,21 +198,22 @@ class Circuit:
         """A projection's synapses one by one, as weights[post cell, pre cell]."""
         return projection.synapses.matrix(self[projection.pre].shape, self[projection.post].shape)
 
-    def upstream(self, names: Iterable[str]) -> set[str]:
-        """These populations, and all whose spikes can reach them."""
-        found = set(names)
-        while more := {p.pre for p in self.projections if p.post in found} - found:
-            found |= more
-        return found
-
     def needed_for(self, names: Iterable[str]) -> Circuit:
         """The circuit without what these populations do not depend on."""
-        kept = self.upstream(self[name].name for name in names)
+        kept = upstream((self[name].name for name in names), self.projections)
         return replace(
             self,
             populations=tuple(p for p in self.populations if p.name in kept),
             projections=tuple(p for p in self.projections if p.post in kept),
         )
+
+
+def upstream(names: Iterable[str], projections: Sequence[Projection]) -> set[str]:
+    """These populations, and all whose spikes can reach them."""
+    found = set(names)
+    while more := {p.pre for p in projections if p.post in found} - found:
+        found |= more
+    return found
 
 
 def _decay(tau: float) -> float:

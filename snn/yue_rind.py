@@ -2,46 +2,59 @@
 
 S. Yue and F. C. Rind (2013), Redundant neural vision systems: competing for collision recognition roles.
 
-    ganglion ─┬─ delay ─ surround ─────────── lgmd_s ── lgmd ───────┬─ lgmd_spiking ─── lgmd_alarm
-              ├─ delay ─ ffi ── ffi_spiking ────────────────────────│──────────────────────┘
-              ├─ delay ─ horizontal ─ left_s, right_s ─┐            ├─ hybrid_spiking ─ hybrid_alarm
-              └─ delay ─ vertical ─── up_s, down_s ────┴─ fusion ───┴─ dsn_spiking ──── dsn_alarm
+    ffi_ganglion ──(late)── ffi ── ffi_spiking ───────────────────────────────────────┐
+    ganglion ──────(late)── surround ───── lgmd_s ─── lgmd ─────┬─── lgmd_spiking ─── lgmd_alarm
+    fine_ganglion ─(late)─┬ horizontal ─── left_s ─── left ──┐  └─┬─ hybrid_spiking ─ hybrid_alarm
+                          └ vertical ───── ...        ... ── fusion ─ dsn_spiking ─── dsn_alarm
 
-In the retinotopic layers a millivolt stands for a ganglion spike, and a cell's rate for its value. From the
-pooling cells on, a value is the number of cells firing: each has a bias of its own, so that more are
-recruited as their shared input grows.
+`ganglion` also excites every S layer at once. In the retinotopic layers a value is a cell's rate. From the
+pooling cells on it is the number of cells firing: each has a bias of its own, so that more are recruited as
+their shared input grows. Numbers in brackets are the paper's equations; those marked "fitted" make the
+spikes follow these equations.
 """
 
 from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from ..stimuli.currents import Photoreceptors, on_off
+from ..stimuli.currents import Photoreceptors, either, on_off
 from .agent import DIRECTIONS, FPS, SUBSYSTEMS, Agent, Genome
 from .circuit import Circuit, CircuitError, Kernel, Pool, Population, Projection
 from .detector import Detector, Readout
 from .simulator import Currents
 
+Grid = tuple[int, int]
 Parts = Iterator[Population | Projection]
 
 FRAME = round(1000 / FPS)
-QUANTUM = 4.0  # grey levels of change for each ganglion spike
-RECRUITS = 64  # cells that share one value
-FFI_RECRUITS, FFI_STEP = 128, 0.5
+LATE = FRAME - 6  # inhibition comes a frame late, less the time it needs to get ahead of excitation (fitted)
+
+# Grey levels of change for each spike. A cell fires at most once a step, so range costs resolution.
+QUANTUM = 4.8  # three spikes are the least that rounds up from T_r = 12
+FINE_QUANTUM = 1.0  # the DSNs' inhibition is so strong that a grey level or two decides it
+FFI_QUANTUM, FFI_PARTS = 6.4, 32  # these cells carry what is left over into the next frame, so none is lost
+
+RECRUITS = 64  # cells that share one value of u
+FFI_RECRUITS, FFI_STEP = 256, 0.25
 POOL_TAU, SPIKING_TAU = 6.0, 12.0
+ALARM_STEPS, MISS_STEPS = (
+    176,
+    6,
+)  # five frames in a row above threshold, and one miss, after smoothing (fitted)
 TRACE_LATENCY, ALARM_LATENCY = 8, 20
+
 SURROUND = np.array([[1, 2, 1], [2, 0, 2], [1, 2, 1]]) / 8
 OPPONENT = np.array([[1, -1], [-1, 1]])[:, :, None, None]  # ON and OFF cancel before they are rectified
 BOTH = np.ones((1, 2, 1, 1))
+SIGNS = np.array([[1], [-1]])
 
 
 def detector(agent: Agent) -> Detector:
     """The whole agent, with all three subsystems."""
     if agent.fusion_input != "sigmoid":
         raise CircuitError("population fusion: fusion_input 'mean' runs on the rate back end only")
-    width, height = agent.size
-    grid = (height, width)
-    parts = [*_eye(grid), *_lgmd(grid, agent.genes), *_dsns(grid), *_decisions(agent.genes)]
+    grid, genes = (agent.size[1], agent.size[0]), agent.genes
+    parts = [*_ganglia(grid), *_lgmd(grid, genes), *_ffi(grid, genes), *_dsns(grid), *_decisions(genes)]
     circuit = Circuit(
         tuple(part for part in parts if isinstance(part, Population)),
         tuple(part for part in parts if isinstance(part, Projection)),
@@ -50,87 +63,109 @@ def detector(agent: Agent) -> Detector:
 
     def eye() -> Callable[[np.ndarray], Currents]:
         photoreceptors = Photoreceptors(agent.persistence)
-        return lambda frames: {"ganglion": on_off(photoreceptors(frames), QUANTUM, FRAME)}
+        return lambda frames: _currents(photoreceptors(frames))
 
-    traces = {
-        name: Readout(name, TRACE_LATENCY, 0.5 / RECRUITS / FRAME, 0.5) for name in ("lgmd", *DIRECTIONS)
-    }
-    traces["ffi"] = Readout("ffi", TRACE_LATENCY, FFI_STEP / FRAME)
+    u = {name: Readout(name, TRACE_LATENCY, 0.5 / RECRUITS / FRAME, 0.5) for name in ("lgmd", *DIRECTIONS)}
+    traces = {"lgmd": u["lgmd"], "ffi": Readout("ffi", TRACE_LATENCY, FFI_STEP / FRAME)} | u
     alarms = {name: Readout(f"{name}_alarm", ALARM_LATENCY) for name in SUBSYSTEMS}
     return Detector(circuit, eye, traces, alarms)
 
 
-def _eye(grid: tuple[int, int]) -> Parts:
-    yield Population("ganglion", (2, *grid), threshold=FRAME / 2 - 0.5, drop=FRAME, driven=True)
+def _currents(change: np.ndarray) -> Currents:
+    """The P layer (1)."""
+    return {
+        "ganglion": on_off(change, QUANTUM, FRAME),
+        "fine_ganglion": on_off(change, FINE_QUANTUM, FRAME),
+        "ffi_ganglion": either(change, FFI_QUANTUM / FFI_PARTS, FRAME * FFI_PARTS) / FFI_PARTS,
+    }
 
 
-def _lgmd(grid: tuple[int, int], genes: Genome) -> Parts:
-    yield Population("surround", (2, *grid), threshold=0.9375, floor=-1)
-    yield Projection("ganglion", "surround", Kernel(OPPONENT * SURROUND), delay=FRAME)
-    yield Population("lgmd_s", (1, *grid), threshold=1.5, tau_membrane=20, floor=-2)
-    yield Projection("ganglion", "lgmd_s", Kernel(BOTH), delay=2)
-    yield Projection("surround", "lgmd_s", Kernel(-1.25 * genes.inhibition_weight * BOTH))
-    yield from _sigmoid("lgmd", grid, 2 * QUANTUM)
-    levels = FFI_STEP * (np.arange(FFI_RECRUITS) + 0.5)
-    yield _recruits("ffi", levels, POOL_TAU)
-    yield Projection(
-        "ganglion", "ffi", _mean(np.full((1, 2), QUANTUM * FRAME / np.prod(grid)), POOL_TAU), FRAME
-    )
+def _ganglia(grid: Grid) -> Parts:
+    """A current of n gives n spikes, spread evenly over the frame."""
+    for name, channels in ("ganglion", 2), ("fine_ganglion", 2), ("ffi_ganglion", 1):
+        yield Population(name, (channels, *grid), FRAME / 2 - 0.5 / FFI_PARTS, drop=FRAME, driven=True)
 
 
-def _dsns(grid: tuple[int, int]) -> Parts:
-    height, width = grid
-    yield Population("horizontal", (2, height, width + 7), threshold=1.5, floor=-1)
-    yield Projection("ganglion", "horizontal", Kernel(OPPONENT * np.ones((1, 8)), padding=(0, 7)), FRAME)
-    yield Population("vertical", (2, height + 7, width), threshold=1.5, floor=-1)
-    yield Projection("ganglion", "vertical", Kernel(OPPONENT * np.ones((8, 1)), padding=(7, 0)), FRAME)
+def _lgmd(grid: Grid, genes: Genome) -> Parts:
+    """Lateral inhibition (2), the S layer, whose leak stands for T_r (3, 4), and the LGMD. All fitted."""
+    yield Population("surround", (2, *grid), threshold=15 / 16, floor=0)
+    yield Projection("ganglion", "surround", Kernel(OPPONENT * SURROUND), LATE)
+    yield Population("lgmd_s", (1, *grid), threshold=1.72, tau_membrane=20, floor=-2)
+    yield Projection("ganglion", "lgmd_s", Kernel(BOTH))
+    yield Projection("surround", "lgmd_s", Kernel(-1.2 * genes.inhibition_weight * BOTH))
+    yield from _sigmoid("lgmd", grid, quantum=12.7)
+
+
+def _ffi(grid: Grid, genes: Genome) -> Parts:
+    """Feed-forward inhibition (7), which vetoes the LGMD's alarm."""
+    yield _recruits("ffi", FFI_STEP * (np.arange(FFI_RECRUITS) + 0.5), POOL_TAU)
+    yield Projection("ffi_ganglion", "ffi", _mean(FFI_QUANTUM * FRAME / np.prod(grid), POOL_TAU), FRAME + 1)
+    yield _recruits("ffi_spiking", np.array([genes.ffi_threshold / FFI_STEP]), SPIKING_TAU)
+    yield Projection("ffi", "ffi_spiking", _mean(1, SPIKING_TAU))
+    yield Projection("ffi_spiking", "lgmd_alarm", Pool(np.array([[-_alarm_weight()]])))
+
+
+def _dsns(grid: Grid) -> Parts:
+    """Inhibition from eight cells on one side (8), four S layers (9, 10) and their DSNs. All fitted.
+
+    The eight cells right of x are the eight left of x + 9, so opposite directions share their inhibition.
+    """
+    for name, (rows, columns) in ("horizontal", (1, 8)), ("vertical", (8, 1)):
+        shape = (2, grid[0] + rows - 1, grid[1] + columns - 1)
+        yield Population(name, shape, threshold=0.4, tau_membrane=100, floor=-2)
+        kernel = Kernel(OPPONENT * np.ones((rows, columns)), padding=(rows - 1, columns - 1))
+        yield Projection("fine_ganglion", name, kernel, LATE)
     sources = ("horizontal", (0, -8)), ("horizontal", (0, 1)), ("vertical", (-8, 0)), ("vertical", (1, 0))
     for name, (source, padding) in zip(DIRECTIONS, sources, strict=True):
-        yield Population(f"{name}_s", (1, *grid), threshold=1.5, tau_membrane=20, floor=-4)
-        yield Projection("ganglion", f"{name}_s", Kernel(BOTH), delay=2)
+        yield Population(f"{name}_s", (1, *grid), threshold=1.21, tau_membrane=10, floor=-4)
+        yield Projection("ganglion", f"{name}_s", Kernel(BOTH))
         yield Projection(source, f"{name}_s", Kernel(-8 * BOTH, padding=padding))
-        yield from _sigmoid(name, grid, 2 * QUANTUM)
+        yield from _sigmoid(name, grid, quantum=12.1)
 
 
 def _decisions(genes: Genome) -> Parts:
+    """Fusion (13, 14), and each subsystem's spiking cell and alarm.
+
+    Cells carry only what departs from a still scene's u = 0.5; the rest is taken off the thresholds. Each of
+    the four fusion cells has an ON and an OFF channel, as wide as its weights can reach.
+    """
     fusion = np.array(genes.fusion)
-    reach = np.maximum(np.maximum(fusion, 0).sum(axis=1), np.maximum(-fusion, 0).sum(axis=1)).clip(1e-6)
-    signs = np.array([[1], [-1]])
-    yield _recruits("fusion", np.tile(np.arange(RECRUITS) + 0.5, (8, 1)), 0)
+    reach = np.maximum(fusion.clip(min=0).sum(axis=1), -fusion.clip(max=0).sum(axis=1)).clip(min=1e-6)
+    yield _recruits("fusion", np.tile(np.arange(RECRUITS) + 0.5, (8, 1)), tau=0)
     for name, weights in zip(DIRECTIONS, fusion.T / reach, strict=True):
-        yield Projection(name, "fusion", Pool((signs * weights).reshape(8, 1)))
+        yield Projection(name, "fusion", Pool((SIGNS * weights).reshape(8, 1)))
 
-    def spiking(name: str, threshold: float, lgmd: float, cells: np.ndarray) -> Parts:
-        rest = 0.5 * (lgmd + cells @ fusion.sum(axis=1))
-        yield _recruits(f"{name}_spiking", np.array([(threshold - rest) * 2 * RECRUITS]), SPIKING_TAU)
+    to_dsn, (lgmd_to_hybrid, *to_hybrid, kappa_to_hybrid) = np.array(genes.dsn_weights), genes.hybrid_weights
+    for name, threshold, from_lgmd, from_fusion in (
+        ("lgmd", genes.lgmd_threshold, 1, np.zeros(4)),
+        ("hybrid", genes.hybrid_threshold, lgmd_to_hybrid, to_hybrid + kappa_to_hybrid * to_dsn),
+        ("dsn", genes.dsn_threshold, 0, to_dsn),
+    ):
+        cell, still = f"{name}_spiking", 0.5 * (from_lgmd + from_fusion @ fusion.sum(axis=1))
+        yield _recruits(cell, np.array([(threshold - still) * 2 * RECRUITS]), SPIKING_TAU)
         if name != "dsn":
-            yield Projection("lgmd", f"{name}_spiking", _mean(np.array([[lgmd]]), SPIKING_TAU))
+            yield Projection("lgmd", cell, _mean(from_lgmd, SPIKING_TAU))
         if name != "lgmd":
-            yield Projection(
-                "fusion", f"{name}_spiking", _mean((signs * cells * reach).reshape(1, 8), SPIKING_TAU)
-            )
-        yield from _alarm(name)
-
-    lgmd, *cells, kappa = genes.hybrid_weights
-    dsn = np.array(genes.dsn_weights)
-    yield from spiking("lgmd", genes.lgmd_threshold, 1, np.zeros(4))
-    yield from spiking("hybrid", genes.hybrid_threshold, lgmd, np.array(cells) + kappa * dsn)
-    yield from spiking("dsn", genes.dsn_threshold, 0, dsn)
-    yield _recruits("ffi_spiking", np.array([genes.ffi_threshold / FFI_STEP]), SPIKING_TAU)
-    yield Projection("ffi", "ffi_spiking", _mean(np.ones((1, 1)), SPIKING_TAU))
-    yield Projection("ffi_spiking", "lgmd_alarm", Pool(np.array([[-32.0]])))
+            yield Projection("fusion", cell, _mean((SIGNS * from_fusion * reach).ravel(), SPIKING_TAU))
+        yield from _alarm(f"{name}_alarm", cell)
 
 
-def _alarm(name: str) -> Parts:
-    yield Population(f"{name}_alarm", threshold=175.5, bias=-31, floor=0)
-    yield Projection(f"{name}_spiking", f"{name}_alarm", Pool(np.array([[32.0]])))
-    yield Projection(f"{name}_alarm", f"{name}_alarm", Pool(np.array([[176.0]])))
+def _alarm_weight() -> float:
+    return float(round(ALARM_STEPS / MISS_STEPS))
 
 
-def _sigmoid(name: str, grid: tuple[int, int], quantum: float) -> Parts:
+def _alarm(name: str, spiking: str) -> Parts:
+    """Gains 1 mV in each step with a spike and drains without. Its own spike keeps it firing."""
+    yield Population(name, threshold=ALARM_STEPS - 0.5, bias=1 - _alarm_weight(), floor=0)
+    yield Projection(spiking, name, Pool(np.array([[_alarm_weight()]])))
+    yield Projection(name, name, Pool(np.array([[float(ALARM_STEPS)]])))
+
+
+def _sigmoid(name: str, grid: Grid, quantum: float) -> Parts:
+    """The sum over an S layer (5, 11), a spike being worth `quantum`. The cells' levels are the sigmoid (6, 12)."""
     u = 0.5 + 0.5 * (np.arange(RECRUITS) + 0.5) / RECRUITS
     yield _recruits(name, np.log(u / (1 - u)), POOL_TAU)
-    yield Projection(f"{name}_s", name, _mean(np.array([[quantum * FRAME / np.prod(grid)]]), POOL_TAU))
+    yield Projection(f"{name}_s", name, _mean(quantum * FRAME / np.prod(grid), POOL_TAU))
 
 
 def _recruits(name: str, levels: np.ndarray, tau: float) -> Population:
@@ -139,6 +174,6 @@ def _recruits(name: str, levels: np.ndarray, tau: float) -> Population:
     return Population(name, levels.shape, threshold=1, tau_membrane=0, tau_synapse=tau, bias=1 - levels)
 
 
-def _mean(weights: np.ndarray, tau: float) -> Pool:
+def _mean(weights: float | np.ndarray, tau: float) -> Pool:
     """Synapses whose current settles at the weighted number of spikes a step."""
-    return Pool(weights * -np.expm1(-1 / tau))
+    return Pool(np.atleast_2d(weights) * -np.expm1(-1 / tau))

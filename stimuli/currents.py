@@ -1,4 +1,4 @@
-"""Frames into input currents for ON and OFF ganglion cells."""
+"""Frames into input currents for ganglion cells."""
 
 from collections.abc import Sequence
 
@@ -29,8 +29,16 @@ class Photoreceptors:
 def on_off(signal: np.ndarray, quantum: float, most: int) -> np.ndarray:
     """A signed (frames, height, width) signal as ON and OFF channels, in whole quanta up to `most`.
 
-    Whole quanta leave a ganglion cell no charge to carry into the next frame.
+    Whole numbers add up without rounding, so a cell that never leaks stays the same on every simulator.
     """
-    quanta = np.rint(signal * np.float32(1 / quantum))
-    currents = np.stack([quanta, -quanta], axis=1)
-    return np.clip(currents, 0, most, out=currents)
+    currents = np.empty((len(signal), 2, *signal.shape[1:]), np.float32)
+    for frame, (on, off) in zip(signal, currents, strict=True):  # a frame at a time stays in the cache
+        np.rint(np.multiply(frame, np.float32(1 / quantum), out=on), out=on)
+        np.negative(on, out=off)
+    return currents.clip(0, most, out=currents)
+
+
+def either(signal: np.ndarray, quantum: float, most: int) -> np.ndarray:
+    """As `on_off`, with both signs in one channel."""
+    currents = np.abs(signal[:, None]) * np.float32(1 / quantum)
+    return np.rint(currents, out=currents).clip(0, most, out=currents)

@@ -34,7 +34,8 @@ def cores() -> int:
 class Fast(Simulator):
     """Its spikes do not depend on the number of threads, or on how the input is cut into chunks.
 
-    Populations in `replay` are not simulated: `play` takes their spikes from an earlier recording.
+    Populations in `replay` are not simulated: `play` takes their spikes from an earlier recording. Those
+    in `idle` stay silent.
     """
 
     integer: ClassVar[bool] = False  # Loihi's arithmetic for all but the driven populations
@@ -45,11 +46,12 @@ class Fast(Simulator):
         record: Collection[str] = (),
         threads: int | None = None,
         replay: Collection[str] = (),
+        idle: Collection[str] = (),
     ) -> None:
         super().__init__(circuit, record)
         cells = sum(population.size for population in circuit.populations)
         self.threads = threads or max(1, min(cores(), cells // CELLS_A_THREAD))
-        self.replay = tuple(replay)
+        self.replay, self.idle = tuple(replay), tuple(idle)
         self._helpers = ThreadPoolExecutor(max(1, self.threads - 1))
         self._build()
 
@@ -111,7 +113,9 @@ class Fast(Simulator):
         }
 
     def _build(self) -> None:
-        self._wiring, self._layout = wiring, _ = lower(self.circuit, self.record, self.replay, self.integer)
+        self._wiring, self._layout = wiring, _ = lower(
+            self.circuit, self.record, self.replay, self.idle, self.integer
+        )
         groups, window, blocks = wiring.groups, wiring.window, len(wiring.cells) // LANES
         self._channels = {
             population.name: slice(first, first + population.shape[0])

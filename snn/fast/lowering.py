@@ -13,13 +13,15 @@ from .tables import GROUP, MATRIX, POOL, TERM, Wiring
 
 
 def lower(
-    circuit: Circuit, record: Collection[str], replay: Collection[str], integer: bool
+    circuit: Circuit, record: Collection[str], replay: Collection[str], idle: Collection[str], integer: bool
 ) -> tuple[Wiring, Layout]:
     window = max(n for n in range(1, LANES + 1) if circuit.frame_steps % n == 0)
     index = {p.name: n for n, p in enumerate(circuit.populations)}
     tapped = {p: found for p in circuit.projections if (found := terms(p)) is not None}
-    scattered = [p for p in circuit.projections if p not in tapped and not isinstance(p.synapses, Pool)]
-    layout = lay_out(circuit, list(tapped))
+    layout = lay_out(circuit, list(tapped))  # of the whole circuit, so that tapes fit whatever is idle
+    live = [p for p in circuit.projections if p.post not in replay and p.post not in idle]
+    tapped = {p: tapped[p] for p in live if p in tapped}
+    scattered = [p for p in live if p not in tapped and not isinstance(p.synapses, Pool)]
     channels = np.cumsum([0] + [p.shape[0] for p in circuit.populations]).tolist()
 
     groups, term_rows, taps, watches, weights, pools, matrices = [], [], [], [], [], [], []
@@ -30,7 +32,7 @@ def lower(
         name, grid = population.name, layout.grids[population.name]
         first = {"term": len(term_rows), "weight": len(weights), "pool": len(pools), "matrix": len(matrices)}
         term_weights, most_arriving = [], 0.0
-        for projection in (p for p in circuit.projections if p.post == name):
+        for projection in (p for p in live if p.post == name):
             pre, delay = index[projection.pre], projection.delay
             if projection in tapped:
                 for term, weight in tapped[projection].items():
@@ -99,7 +101,8 @@ def lower(
 
     table = np.array(groups, GROUP)
     counted_only = set(replay).difference(p.pre for p in (*tapped, *scattered))
-    jobs, tasks = schedule(circuit, layout.grids, window, {p.post for p in scattered}, counted_only)
+    running = [name for name in index if name not in idle and name not in counted_only]
+    jobs, tasks = schedule(running, live, layout.grids, window, {p.post for p in scattered})
     wiring = Wiring(
         window=window,
         frame_windows=circuit.frame_steps // window,

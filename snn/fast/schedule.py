@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator
 
 import numpy as np
 
-from ..circuit import Circuit
+from ..circuit import Projection, upstream
 from .layout import Grid
 from .tables import JOB, TASK
 
@@ -15,7 +15,11 @@ Job = tuple[int, int, int, int, int, int]
 
 
 def schedule(
-    circuit: Circuit, grids: dict[str, Grid], window: int, with_inbox: Collection[str], idle: Collection[str]
+    names: list[str],
+    projections: list[Projection],
+    grids: dict[str, Grid],
+    window: int,
+    with_inbox: Collection[str],
 ) -> tuple[np.ndarray, np.ndarray]:
     """Jobs, and tasks of jobs. A population runs a whole window at once, after all that it depends on."""
     index = {name: n for n, name in enumerate(grids)}
@@ -29,7 +33,7 @@ def schedule(
 
     def in_turns(loop: list[str]) -> Iterator[Job]:
         """Populations that feed back on each other can only run as far as their shortest delay."""
-        turn = min(p.delay for p in circuit.projections if p.pre in loop and p.post in loop)
+        turn = min(p.delay for p in projections if p.pre in loop and p.post in loop)
         for step in range(0, window, turn):
             for name in loop:
                 yield from deliver(name, step, min(step + turn, window))
@@ -37,8 +41,7 @@ def schedule(
 
     jobs: list[Job] = []
     tasks = []
-    for plain, loops in _levels(circuit):
-        plain = [name for name in plain if name not in idle]
+    for plain, loops in _levels(names, projections):
         bands = -(-sum(grids[name].blocks * grids[name].shape[0] for name in plain) // TASK_BLOCKS)
         deliveries = [deliver(name, 0, window) for name in plain]
         updates = [[job for name in plain for job in update(name, n, bands, 0, window)] for n in range(bands)]
@@ -50,11 +53,11 @@ def schedule(
     return np.array(jobs, JOB), np.array(tasks, TASK)
 
 
-def _levels(circuit: Circuit) -> list[tuple[list[str], list[list[str]]]]:
+def _levels(names: list[str], projections: list[Projection]) -> list[tuple[list[str], list[list[str]]]]:
     """By depth in the graph: the populations that are in no loop, and the loops."""
     sources = {
-        population.name: circuit.upstream(p.pre for p in circuit.projections if p.post == population.name)
-        for population in circuit.populations
+        name: upstream((p.pre for p in projections if p.post == name), projections).intersection(names)
+        for name in names
     }
     depth: dict[str, int] = {}
     levels: dict[int, tuple[list[str], list[list[str]]]] = defaultdict(lambda: ([], []))
