@@ -20,7 +20,7 @@ S_THRESHOLD = 12.0  # T_r
 REACH = 8  # m_I
 DSN_INHIBITION = 5.5 * 1.5  # w_I · W_I
 ALARM_SPIKES = 5
-BLOCK = 2**16  # pixels taken at a time, to stay in the processor's cache
+BLOCK = 2**18  # pixels taken at a time, to stay in the processor's cache
 
 Excitation = Mapping[str, np.ndarray]
 """A value a frame: U / n_cell for `lgmd` and each direction, and F for `ffi`."""
@@ -77,9 +77,9 @@ class Change:
         self._past: list[np.ndarray] = []  # newest first
 
     def __call__(self, frames: np.ndarray) -> np.ndarray:
-        if self._last is None:
-            self._last = frames[0].flatten()
-        changes = _differences(frames.reshape(len(frames), -1), self._last).reshape(frames.shape)
+        rows = frames.reshape(len(frames), -1)
+        changes = _differences(rows, rows[0] if self._last is None else self._last).reshape(frames.shape)
+        self._last = rows[-1].copy()
         for change in changes if self.persistence else ():
             for p, past in zip(self.persistence, self._past, strict=False):
                 change += p * past
@@ -169,7 +169,6 @@ def _differences(frames: np.ndarray, last: np.ndarray) -> np.ndarray:
         now, before, change = frames[f], frames[f - 1] if f else last, changes[f]
         for i in range(len(last)):
             change[i] = np.float64(now[i]) - np.float64(before[i])
-    last[:] = frames[-1]
     return changes
 
 
