@@ -134,8 +134,8 @@ class Model:
         uses = set().union(*map(_kind, populations))
         receives = any(self.circuit[p.post] in populations for p in self.circuit.projections)
         # Cells with no other input take spikes straight into v, after a leak at the end of the step before.
-        # The floor can wait until then, as it lies below every threshold.
-        direct = not uses & {"synapse_decay", "bias", "drive", "refractory_steps"}
+        # The floor can wait until then: it lies below every threshold, and only a drop would cross it.
+        direct = uses <= {"v_floor", "membrane_decay"}
         if receives and not direct:
             uses.add("I")
 

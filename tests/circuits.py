@@ -133,6 +133,10 @@ BY_HAND = {
     "a membrane can forget at once": _case([0.75, 0.75, 1.25, 0.75], _a(tau_membrane=0), a=[2]),
     # v = −0.5, 0.25, 1, 1.75
     "the floor holds": _case([-8, 0.75, 0.75, 0.75], _a(floor=-0.5), a=[3]),
+    # v = 0, 1.5 and then −1.5, max(−1.5 + 1.5, 0), 1.5
+    "a drop can end below the floor": _case(
+        [2, 2, 2, 0], _a(), _b(drop=3, floor=0), _onto_b(1.5), a=[0, 1, 2], b=[1, 3]
+    ),
     "without a floor, inhibition is remembered": _case([-8, 4, 4, 4], _a(), a=[3]),
     "refractory steps are silent": _case([2] * 8, _a(refractory=2), a=[0, 3, 6]),
     # v = 0.75, 1.5, 0, 0.75, 1.5

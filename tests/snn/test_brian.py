@@ -264,6 +264,13 @@ def test_specialised_groups_give_the_oracles_spikes(all_large, seed, precision):
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize("rule", [rule for rule, case in BY_HAND.items() if "b" in case.circuit])
+def test_specialised_groups_by_hand(all_large, rule):
+    case = BY_HAND[rule]
+    assert_fired(Brian2Cpp(case.circuit, case.names).run(case.currents), case.fired)
+
+
+@pytest.mark.slow
 def test_no_step_is_lost_or_gained_in_an_hour():
     circuit = Circuit((Population("a", refractory=2, driven=True),))
     activity = Brian2Cpp(circuit, ["a"], "single").run({"a": np.full((90_000, 1, 1, 1), 2)})
