@@ -47,9 +47,7 @@ def histories(runs: Mapping[str, Evolution]) -> Figure:
         counts.set_title(title, loc="left")
         fitness.set(ylabel="best fitness, % (dotted: mean)", xlabel="generation", ylim=(0, 103))
         switches(switch, run)
-    figure.legend(
-        *panels[0, 0].get_legend_handles_labels(), loc="outside upper right", ncols=3, frameon=False
-    )
+    legend(figure)
     return figure
 
 
@@ -70,11 +68,72 @@ def own_genes(agent: Agent) -> list[int]:
 
 def gene_distributions(run: Evolution, genes: Sequence[int]) -> Figure:
     """A column for each gene, in the first, middle and last generations."""
-    numbers = sorted({1, (len(run.generations) + 1) // 2, len(run.generations)})
+    numbers = milestones(run)
     figure, panels = grid(len(numbers), len(genes), height=1.8)
     for number, row in zip(numbers, panels, strict=True):
         for gene, axes in zip(genes, row, strict=True):
             limits = getattr(run.settings.ranges, GENES[gene - 1])
             axes.hist(run.genes(number)[:, gene - 1], 30, range=limits, color="0.35")
+            axes.locator_params("y", integer=True)
             axes.set(xlabel=f"gene {gene}: {GENES[gene - 1]}", ylabel=f"agents in\ngeneration {number}")
     return figure
+
+
+def contests(conditions: Mapping[str, Sequence[Evolution]]) -> Figure:
+    """A row for each condition: the mean and middle half of its runs, and the first run's switch genes."""
+    figure, panels = grid(len(conditions), 3)
+    for (title, runs), (counts, fitness, switch) in zip(conditions.items(), panels, strict=True):
+        rows = [[generation.summary() for generation in run.generations] for run in runs]
+        for name in SUBSYSTEMS:
+            for axes, key in ((counts, name), (fitness, f"{name}_best")):
+                values = np.array([[row[key] for row in run] for run in rows], float).T
+                alive = np.flatnonzero(~np.isnan(values).all(axis=1))
+                if len(alive):
+                    band = np.nanpercentile(values[alive], [25, 75], axis=1)
+                    axes.fill_between(alive + 1, *band, color=COLOURS[name], alpha=0.2, linewidth=0)
+                    axes.plot(
+                        alive + 1, np.nanmean(values[alive], axis=1), color=COLOURS[name], label=LABELS[name]
+                    )
+        counts.set(ylabel="agents", xlabel="generation")
+        counts.set_title(f"{title} ({len(runs)} runs)", loc="left")
+        fitness.set(ylabel="best fitness, %", xlabel="generation", ylim=(45, 103))
+        switches(switch, runs[0])
+        switch.set_title(f"seed {runs[0].settings.seed}", loc="left")
+    legend(figure)
+    return figure
+
+
+def strip(axes: Axes, frames: np.ndarray, title: str) -> None:
+    shown = np.linspace(0, len(frames) - 1, 5).round().astype(int)
+    spaced = np.pad(frames[shown], ((0, 0), (0, 0), (2, 2)), constant_values=255)
+    axes.imshow(np.hstack(list(spaced)), cmap="gray", vmin=0, vmax=255)
+    axes.set_xticks((np.arange(5) + 0.5) * spaced.shape[2], [f"frame {number}" for number in shown])
+    axes.set_yticks([])
+    axes.set_title(title, loc="left")
+
+
+def lgmd_response(
+    axes: Axes, agent: Agent, traces: Mapping[str, np.ndarray], alarms: Mapping[str, np.ndarray]
+) -> None:
+    """Both cells as multiples of their thresholds, so that one line serves for both."""
+    axes.plot((traces["lgmd"] - 0.5) / max(agent.genes.lgmd_threshold - 0.5, 1e-3), label="LGMD, above rest")
+    axes.plot(traces["ffi"] / agent.genes.ffi_threshold, color="#d55e00", label="FFI")
+    axes.axhline(1, color="0.5", linestyle="--", label="threshold")
+    axes.plot(frames := np.flatnonzero(alarms["lgmd"]), np.full(len(frames), 60), "k*", label="alarm")
+    axes.set(xlabel="frame", ylabel="× threshold", ylim=(0, 100))
+    axes.set_yscale("symlog", linthresh=1)
+    axes.yaxis.set_major_formatter("{x:g}")
+
+
+def legend(figure: Figure) -> None:
+    named = {
+        label: line
+        for axes in figure.axes
+        for line, label in zip(*axes.get_legend_handles_labels(), strict=True)
+    }
+    figure.legend(named.values(), named, loc="outside upper right", ncols=5, frameon=False)
+
+
+def milestones(run: Evolution) -> list[int]:
+    """The first, middle and last generations."""
+    return sorted({1, (len(run.generations) + 1) // 2, len(run.generations)})
