@@ -2,10 +2,10 @@
 
 S. Yue and F. C. Rind (2013), Redundant neural vision systems: competing for collision recognition roles.
 
-    ffi_ganglion ──(late)── ffi ── ffi_spiking ───────────────────────────────────────┐
-    ganglion ──────(late)── surround ───── lgmd_s ─── lgmd ─────┬─── lgmd_spiking ─── lgmd_alarm
-    fine_ganglion ─(late)─┬ horizontal ─── left_s ─── left ──┐  └─┬─ hybrid_spiking ─ hybrid_alarm
-                          └ vertical ───── ...        ... ── fusion ─ dsn_spiking ─── dsn_alarm
+    ffi_ganglion ──(late)── ffi ── ffi_spiking ──────────────┐
+    ganglion ──────(late)── surround ─── lgmd_s ── lgmd ─┬── lgmd_spiking ─── miss ── alarm
+    fine_ganglion ─(late)─┬ horizontal ─ left_s ── left  └─┬ hybrid_spiking ─ miss ── alarm
+                          └ vertical ─── ...       ... ─ fusion ─ dsn_spiking ─ miss ── alarm
 
 `ganglion` also excites every S layer at once. In the retinotopic layers a value is a cell's rate. From the
 pooling cells on it is the number of cells firing: each has a bias of its own, so that more are recruited as
@@ -14,6 +14,7 @@ spikes follow these equations.
 """
 
 from collections.abc import Callable, Iterator
+from typing import NamedTuple
 
 import numpy as np
 
@@ -36,12 +37,27 @@ FFI_QUANTUM, FFI_PARTS = 6.4, 32  # these cells carry what is left over into the
 
 RECRUITS = 64  # cells that share one value of u
 FFI_RECRUITS, FFI_STEP = 256, 0.25
-POOL_TAU, SPIKING_TAU = 6.0, 12.0
-ALARM_STEPS, MISS_STEPS = (
-    176,
-    6,
-)  # five frames in a row above threshold, and one miss, after smoothing (fitted)
-TRACE_LATENCY, ALARM_LATENCY = 8, 20
+POOL_TAU, FUSION_TAU = 6.0, 4.0
+TRACE_LATENCY = 7
+FFI_LEAD = 3  # steps by which FFI is ahead of the spikes that it has to silence (fitted)
+
+
+class Decision(NamedTuple):
+    """Five frames in a row above threshold, in continuous time. The S layers pause between frames, so a
+    spiking cell's input ripples, and only a longer silence counts as a miss. All fitted."""
+
+    tau: float  # of the spiking cell's synapses
+    miss: int  # steps of silence that restart the count
+    count: int  # steps without a miss that raise the alarm
+    latency: int
+
+
+DECISIONS = {
+    "lgmd": Decision(2, 26, 202, 34),
+    "hybrid": Decision(8, 16, 192, 28),
+    "dsn": Decision(8, 16, 192, 28),
+}
+LGMD_RIPPLE = 1.15  # the peaks of the LGMD's input over its mean
 
 SURROUND = np.array([[1, 2, 1], [2, 0, 2], [1, 2, 1]]) / 8
 OPPONENT = np.array([[1, -1], [-1, 1]])[:, :, None, None]  # ON and OFF cancel before they are rectified
@@ -66,8 +82,8 @@ def detector(agent: Agent) -> Detector:
         return lambda frames: _currents(photoreceptors(frames))
 
     u = {name: Readout(name, TRACE_LATENCY, 0.5 / RECRUITS / FRAME, 0.5) for name in ("lgmd", *DIRECTIONS)}
-    traces = {"lgmd": u["lgmd"], "ffi": Readout("ffi", TRACE_LATENCY, FFI_STEP / FRAME)} | u
-    alarms = {name: Readout(f"{name}_alarm", ALARM_LATENCY) for name in SUBSYSTEMS}
+    traces = {"lgmd": u["lgmd"], "ffi": Readout("ffi", TRACE_LATENCY - FFI_LEAD, FFI_STEP / FRAME)} | u
+    alarms = {name: Readout(f"{name}_alarm", DECISIONS[name].latency) for name in SUBSYSTEMS}
     return Detector(circuit, eye, traces, alarms)
 
 
@@ -97,12 +113,14 @@ def _lgmd(grid: Grid, genes: Genome) -> Parts:
 
 
 def _ffi(grid: Grid, genes: Genome) -> Parts:
-    """Feed-forward inhibition (7), which vetoes the LGMD's alarm."""
+    """Feed-forward inhibition (7), which silences the LGMD's own spikes."""
     yield _recruits("ffi", FFI_STEP * (np.arange(FFI_RECRUITS) + 0.5), POOL_TAU)
-    yield Projection("ffi_ganglion", "ffi", _mean(FFI_QUANTUM * FRAME / np.prod(grid), POOL_TAU), FRAME + 1)
-    yield _recruits("ffi_spiking", np.array([genes.ffi_threshold / FFI_STEP]), SPIKING_TAU)
-    yield Projection("ffi", "ffi_spiking", _mean(1, SPIKING_TAU))
-    yield Projection("ffi_spiking", "lgmd_alarm", Pool(np.array([[-_alarm_weight()]])))
+    yield Projection(
+        "ffi_ganglion", "ffi", _mean(FFI_QUANTUM * FRAME / np.prod(grid), POOL_TAU), FRAME + 1 - FFI_LEAD
+    )
+    yield _recruits("ffi_spiking", np.array([genes.ffi_threshold / FFI_STEP]), POOL_TAU)
+    yield Projection("ffi", "ffi_spiking", _mean(1, POOL_TAU))
+    yield Projection("ffi_spiking", "lgmd_spiking", _mean(-RECRUITS, DECISIONS["lgmd"].tau))
 
 
 def _dsns(grid: Grid) -> Parts:
@@ -120,7 +138,7 @@ def _dsns(grid: Grid) -> Parts:
         yield Population(f"{name}_s", (1, *grid), threshold=1.21, tau_membrane=10, floor=-4)
         yield Projection("ganglion", f"{name}_s", Kernel(BOTH))
         yield Projection(source, f"{name}_s", Kernel(-8 * BOTH, padding=padding))
-        yield from _sigmoid(name, grid, quantum=12.1)
+        yield from _sigmoid(name, grid, quantum=12.6)
 
 
 def _decisions(genes: Genome) -> Parts:
@@ -131,34 +149,37 @@ def _decisions(genes: Genome) -> Parts:
     """
     fusion = np.array(genes.fusion)
     reach = np.maximum(fusion.clip(min=0).sum(axis=1), -fusion.clip(max=0).sum(axis=1)).clip(min=1e-6)
-    yield _recruits("fusion", np.tile(np.arange(RECRUITS) + 0.5, (8, 1)), tau=0)
+    yield _recruits("fusion", np.tile(np.arange(RECRUITS) + 0.5, (8, 1)), FUSION_TAU)
     for name, weights in zip(DIRECTIONS, fusion.T / reach, strict=True):
-        yield Projection(name, "fusion", Pool((SIGNS * weights).reshape(8, 1)))
+        yield Projection(name, "fusion", _mean((SIGNS * weights).reshape(8, 1), FUSION_TAU))
 
     to_dsn, (lgmd_to_hybrid, *to_hybrid, kappa_to_hybrid) = np.array(genes.dsn_weights), genes.hybrid_weights
     for name, threshold, from_lgmd, from_fusion in (
-        ("lgmd", genes.lgmd_threshold, 1, np.zeros(4)),
+        ("lgmd", _at_peaks(genes.lgmd_threshold), 1, np.zeros(4)),
         ("hybrid", genes.hybrid_threshold, lgmd_to_hybrid, to_hybrid + kappa_to_hybrid * to_dsn),
         ("dsn", genes.dsn_threshold, 0, to_dsn),
     ):
         cell, still = f"{name}_spiking", 0.5 * (from_lgmd + from_fusion @ fusion.sum(axis=1))
-        yield _recruits(cell, np.array([(threshold - still) * 2 * RECRUITS]), SPIKING_TAU)
+        tau, miss, count, _ = DECISIONS[name]
+        yield _recruits(cell, np.array([(threshold - still) * 2 * RECRUITS]), tau)
         if name != "dsn":
-            yield Projection("lgmd", cell, _mean(from_lgmd, SPIKING_TAU))
+            yield Projection("lgmd", cell, _mean(from_lgmd, tau))
         if name != "lgmd":
-            yield Projection("fusion", cell, _mean((SIGNS * from_fusion * reach).ravel(), SPIKING_TAU))
-        yield from _alarm(f"{name}_alarm", cell)
+            yield Projection("fusion", cell, _mean((SIGNS * from_fusion * reach).ravel(), tau))
+        yield from _timer(f"{name}_miss", miss, restarted_by=cell)
+        yield from _timer(f"{name}_alarm", count, restarted_by=f"{name}_miss")
 
 
-def _alarm_weight() -> float:
-    return float(round(ALARM_STEPS / MISS_STEPS))
+def _at_peaks(u: float) -> float:
+    """What the LGMD reaches at the peaks of its ripple when its mean over the frame is u."""
+    return 1 / (1 + (1 / u - 1) ** LGMD_RIPPLE) if 0.5 < u < 1 else u
 
 
-def _alarm(name: str, spiking: str) -> Parts:
-    """Gains 1 mV in each step with a spike and drains without. Its own spike keeps it firing."""
-    yield Population(name, threshold=ALARM_STEPS - 0.5, bias=1 - _alarm_weight(), floor=0)
-    yield Projection(spiking, name, Pool(np.array([[_alarm_weight()]])))
-    yield Projection(name, name, Pool(np.array([[float(ALARM_STEPS)]])))
+def _timer(name: str, steps: int, restarted_by: str) -> Parts:
+    """A cell that charges for this many steps, then keeps itself firing until it is inhibited."""
+    yield Population(name, threshold=steps - 0.5, bias=1, floor=0)
+    yield Projection(name, name, Pool(np.array([[steps]], float)))
+    yield Projection(restarted_by, name, Pool(np.array([[-2 * steps]], float)))
 
 
 def _sigmoid(name: str, grid: Grid, quantum: float) -> Parts:
