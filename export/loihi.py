@@ -113,7 +113,7 @@ def _population(ensemble: Any) -> ChipPopulation:
 class Loihi(Nengo):
     """`circuit` is the quantised form. Probes added to `network` take effect after a reset.
 
-    `target` is "sim", the emulator, or "loihi", a board, which is untested; `hardware_options` go to the board.
+    `target` is "sim", the emulator, or "loihi", a board, which is untested and takes `hardware_options`.
     """
 
     def __init__(

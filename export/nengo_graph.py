@@ -74,7 +74,7 @@ class Cells(NeuronType):
             total += output
         return total.reshape(currents.shape) / 200
 
-    def max_rates_intercepts(self, gain: np.ndarray, bias: np.ndarray) -> tuple[None, None]:
+    def max_rates_intercepts(self, gain: np.ndarray, bias: np.ndarray) -> Any:
         return None, None  # Nengo would search for them at every build, and use neither
 
 
