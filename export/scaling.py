@@ -19,6 +19,7 @@ from .chip import GRAIN
 OVERFLOW_PRICE = 0.01  # the relative error that is worth avoiding, for each doubling past the safe scale
 MOST_LOST = 0.25  # of a population's input; more is refused
 DEPTH = 128  # thresholds of room below rest, for cells that have no floor of their own
+TINY = 1e-30  # mV; a smaller number sets no scale, which could otherwise pass the largest float
 WEIGHTS_TRIED, BIASES_TRIED = 64, 4  # the search looks at a sample of a larger array
 
 
@@ -68,7 +69,7 @@ class Inputs:
     def levels(self) -> np.ndarray:
         """The currents above which memoryless cells fire. Those out of reach are brought nearer."""
         rise, fall = self.reach.sum(axis=0) * self.gain
-        margin = (rise + fall) / 4 or 1
+        margin = max(rise + fall, TINY) / 4
         return np.clip(
             self.population.threshold - np.asarray(self.population.bias), -fall - margin, rise + margin
         )
@@ -78,7 +79,7 @@ def best_scale(inputs: Inputs) -> float:
     cells = inputs.population
     weights = [_sample(values_of(p), WEIGHTS_TRIED) for p in inputs.projections]
     shares = inputs.reach.sum(axis=1) / (inputs.reach.sum() or 1)
-    peaks = [w[-1] for w in weights if len(w)]
+    peaks = [w[-1] for w in weights if len(w) and w[-1] > TINY]
     memoryless = is_memoryless(cells)
     depth = -cells.floor if cells.floor > -math.inf and not memoryless else 0
     constants = _sample(np.ravel(inputs.levels if memoryless else cells.bias), BIASES_TRIED)
@@ -132,7 +133,7 @@ def _largest_scale(inputs: Inputs, peak: float, depth: float) -> float:
     else:
         limits = [(chip.MAX_THRESHOLD - GRAIN, cells.threshold), (chip.MAX_BIAS, np.abs(cells.bias).max())]
     limits += [(chip.MAX_WEIGHT, peak), (chip.STATE_LIMIT, depth)]
-    return min((limit / value for limit, value in limits if value > 0), default=1.0)
+    return min((limit / value for limit, value in limits if value > TINY), default=1.0)
 
 
 def _safe_scale(inputs: Inputs) -> float:
@@ -145,7 +146,7 @@ def _safe_scale(inputs: Inputs) -> float:
     if cells.floor == -math.inf and not is_memoryless(cells):
         lowest = (fall * inputs.gain - np.min(cells.bias)) / max(1 - cells.membrane_decay, 1e-9)
         limits.append((chip.STATE_LIMIT, min(lowest, DEPTH * cells.threshold)))
-    return 0.98 * min((limit / value for limit, value in limits if value > 0), default=math.inf)
+    return 0.98 * min((limit / value for limit, value in limits if value > TINY), default=math.inf)
 
 
 def _candidates(ceiling: float, peaks: list[float], depth: float) -> np.ndarray:

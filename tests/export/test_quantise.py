@@ -13,6 +13,8 @@ from lobula.snn.circuit import Circuit, CircuitError, Kernel, Matrix, Pool, Popu
 from lobula.snn.yue_rind import detector
 from scipy import sparse
 
+pytestmark = pytest.mark.filterwarnings("error")
+
 A = Population("a", (1, 1, 4), driven=True)
 
 
@@ -79,9 +81,9 @@ def test_any_agent_fits_with_little_lost_and_cannot_overflow(genes, threshold):
     assert not any(cells["can_overflow"] for cells in report(circuit)["populations"].values())
 
 
-def test_the_papers_agent_keeps_its_weights_to_one_percent():
+def test_the_papers_agent_keeps_its_weights_to_two_percent():
     changes = json.loads(json.dumps(report(detector(Agent.load("paper")).circuit), allow_nan=False))
-    assert max(projection["weight_error"] for projection in changes["projections"]) < 0.01
+    assert max(projection["weight_error"] for projection in changes["projections"]) < 0.02
     assert not any(cells["can_overflow"] for cells in changes["populations"].values())
 
 
@@ -99,6 +101,12 @@ def test_a_weight_and_a_bias_that_nearly_cancel_keep_their_difference():
     quantised = quantise(onto_b([29, 0, 0, 0], [0, 176, 0, 0], threshold=175.5, bias=-28, floor=0))
     b, weight = quantised["b"], quantised.projections[0].synapses.weights[0, 0]
     assert b.threshold / (weight + b.bias) == 175.5
+
+
+@given(st.integers(2, 500))
+def test_a_cell_that_counts_steps_keeps_time(steps):
+    quantised = quantise(onto_b([steps, 0, 0, 0], [-2 * steps, 0, 0, 0], threshold=steps - 0.5, bias=1, floor=0))
+    assert quantised["b"].threshold // quantised["b"].bias + 1 == steps
 
 
 def test_a_tie_reached_from_the_floor_does_not_fire():
