@@ -140,7 +140,7 @@ def _safe_scale(inputs: Inputs) -> float:
     """Below this, no input can overflow, with a little to spare for rounding."""
     cells, (rise, fall) = inputs.population, inputs.reach.sum(axis=0)
     limits = [
-        (chip.ARRIVING_LIMIT, max(rise, fall)),
+        (chip.ARRIVING_LIMIT, rise + fall),  # both signs, so that `fast` can leave out its own checks
         (chip.STATE_LIMIT - chip.MAX_BIAS, max(rise, fall) * inputs.gain),
     ]
     if cells.floor == -math.inf and not is_memoryless(cells):
