@@ -18,11 +18,15 @@ SPIKING = {
 BACKENDS = ("rate", *SPIKING)
 
 
+def simulator_class(backend: str) -> type[Simulator]:
+    if backend not in SPIKING:
+        raise InputError(f"{backend}: no such back end for a spiking circuit; choose {', '.join(SPIKING)}")
+    module, name = SPIKING[backend]
+    return getattr(import_module(module, __package__), name)
+
+
 def simulator(
     circuit: Circuit, backend: str = "fast", record: Collection[str] = (), **options: object
 ) -> Simulator:
     """Build a circuit on a spiking back end, keeping every spike of the populations in `record`."""
-    if backend not in SPIKING:
-        raise InputError(f"{backend}: no such back end for a spiking circuit; choose {', '.join(SPIKING)}")
-    module, name = SPIKING[backend]
-    return getattr(import_module(module, __package__), name)(circuit, record, **options)
+    return simulator_class(backend)(circuit, record, **options)
