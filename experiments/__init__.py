@@ -1,1 +1,40 @@
-"""Runs, scores, evolution, benchmarks, figures and the command line."""
+"""Everything that the command line does. Each name is imported when it is first used."""
+
+import sys
+from importlib import import_module
+from types import ModuleType
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from ..snn.agent import Agent as Agent
+    from ..stimuli.errors import InputError as InputError
+    from .run import Result as Result
+    from .run import run as run
+    from .stream import Stream as Stream
+
+_HOMES = {
+    "Agent": "..snn.agent",
+    "InputError": "..stimuli.errors",
+    "Result": ".run",
+    "Stream": ".stream",
+    "run": ".run",
+}
+__all__ = list(_HOMES)  # pyright: ignore[reportUnsupportedDunderAll]
+
+
+class _Lazy(ModuleType):
+    def __getattr__(self, name: str) -> Any:
+        if name not in _HOMES:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return getattr(import_module(_HOMES[name], __name__), name)
+
+    def __setattr__(self, name: str, value: object) -> None:
+        # Importing run.py would otherwise hide the function `run` behind its module.
+        if not (name in _HOMES and isinstance(value, ModuleType)):
+            super().__setattr__(name, value)
+
+    def __dir__(self) -> list[str]:
+        return __all__
+
+
+sys.modules[__name__].__class__ = _Lazy

@@ -1,0 +1,186 @@
+"""One input through one agent."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from pathlib import Path
+from time import perf_counter
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from ..snn.agent import FPS, Agent
+from ..snn.simulator import Activity, Spikes
+from ..stimuli.clip import Clip, read
+from ..stimuli.errors import InputError
+from ..stimuli.files import write_json
+from .outputs import Progress, claim, quiet, writing
+from .sketch import Sketch
+from .stream import Reading, Stream, cells, pieces
+
+if TYPE_CHECKING:
+    import neo
+    from matplotlib.figure import Figure
+
+Input = str | Path | np.ndarray | Clip
+FORMAT = 1
+JSON, FIGURE, VIDEO = "result.json", "figure.png", "annotated.mp4"
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class Result(Reading):
+    """A whole clip's reading."""
+
+    name: str
+    agent: Agent
+    backend: str
+    seconds: dict[str, float]
+    recorded: dict[str, Spikes]
+    sketch: Sketch
+    fps: float = FPS
+
+    @property
+    def frames(self) -> int:
+        return len(self.alarm)
+
+    @property
+    def times(self) -> np.ndarray:
+        return np.arange(self.frames) / self.fps
+
+    @property
+    def alarm_frame(self) -> int | None:
+        return first(self.alarm)
+
+    @property
+    def alarm_time(self) -> float | None:
+        return None if self.alarm_frame is None else self.alarm_frame / self.fps
+
+    def __repr__(self) -> str:
+        return f"<Result of {self.name} on {self.backend}: {self.frames} frames, {verdict(self.alarm_time)}>"
+
+    def figure(self, contact_time: float | None = None) -> Figure:
+        from .figures import run_figure
+
+        return run_figure(self, contact_time)
+
+    def to_neo(self) -> neo.Segment:
+        """A `SpikeTrain` for each recorded cell, in the simulator's own time, and a signal for each trace."""
+        import neo
+        import quantities as pq
+
+        segment, circuit = neo.Segment(name=self.name), cells(self.agent, whole=True).circuit
+        end, trains = (self.frames + 1) * circuit.frame_steps, []
+        for name, spikes in self.recorded.items():
+            order = np.argsort(spikes.cells, kind="stable")
+            borders = np.searchsorted(spikes.cells[order], np.arange(1, circuit[name].size))
+            trains += [
+                neo.SpikeTrain(steps.astype(float), end * pq.ms, pq.ms, population=name, cell=cell)
+                for cell, steps in enumerate(np.split(spikes.steps[order], borders))
+            ]
+        segment.spiketrains = trains
+        for name, values in self.traces.items():
+            signal = neo.AnalogSignal(values, pq.dimensionless, sampling_rate=self.fps * pq.Hz, name=name)
+            segment.analogsignals.append(signal)
+        return segment
+
+    def as_json(self) -> dict[str, Any]:
+        return {
+            "format": FORMAT,
+            "input": self.name,
+            "backend": self.backend,
+            "subsystem": self.agent.genes.subsystem,
+            "fps": self.fps,
+            "frames": self.frames,
+            "alarm_frame": self.alarm_frame,
+            "alarm_time": self.alarm_time,
+            "alarms": {name: spells(flags).tolist() for name, flags in self.alarms.items()},
+            "seconds": self.seconds,
+            "agent": self.agent.model_dump(mode="json"),
+            "traces": {name: values.tolist() for name, values in self.traces.items()},
+        } | ({"spikes": {name: n.tolist() for name, n in self.spikes.items()}} if self.spikes else {})
+
+
+def run(
+    source: Input,
+    agent: Agent | str | Path = "paper",
+    backend: str = "fast",
+    whole: bool = False,
+    fps: float | None = None,
+    record: Collection[str] = (),
+    progress: Progress | None = None,
+    *,
+    raster: bool = False,
+    out: str | Path | None = None,
+    video: bool = False,
+    overwrite: bool = False,
+    **options: Any,
+) -> Result:
+    """Alarms for a video, a folder of images, a `.npy` file or an array.
+
+    `whole` simulates the subsystems that the switch leaves unused, too. `fps` is the rate of an input without
+    one. Every spike of the populations in `record` is kept; `raster` keeps enough for the figure, in constant
+    memory. The folder `out` gets JSON, the figure and perhaps a `video`. `options` go to the back end.
+    """
+    began, progress, agent = perf_counter(), progress or quiet, Agent.load(agent)
+    record = [record] if isinstance(record, str) else list(record)
+    if out is not None:
+        claim(Path(out), JSON, FIGURE, VIDEO, overwrite=overwrite, source=source)
+    elif video:
+        raise InputError("an annotated video needs a folder to go in; pass --out")
+    clip = read(source, size=agent.size, fps=FPS, source_fps=fps)
+    drawn = backend != "rate" and (raster or out is not None)
+    sketch = Sketch(cells(agent, whole).circuit if drawn else None)
+    readings, kept, done = [], [], 0
+    progress(f"building {backend}", 0, None)
+    with Stream(agent, backend, whole, list(dict.fromkeys([*record, *sketch.rasters])), **options) as stream:
+        for frames, last in pieces(clip, stream.streams):
+            readings.append(stream.feed(frames, last))
+            sketch.add(frames, readings[-1].alarm, stream.activity)
+            if record and stream.activity:
+                kept.append(Activity({}, {name: stream.activity.spikes[name] for name in record}, 0))
+            done += len(frames)
+            progress(f"{Path(clip.name).name} on {backend}", done, done if last else clip.expected_frames)
+    result = Result(
+        **vars(Reading.joined(readings)),
+        name=clip.name,
+        agent=agent,
+        backend=backend,
+        seconds=stream.seconds | {"total": perf_counter() - began},
+        recorded=Activity.joined(kept).spikes if kept else {},
+        sketch=sketch,
+    )
+    if out is not None:
+        save(result, Path(out), clip if video else None, progress)
+    return result
+
+
+def save(
+    result: Result, out: Path, clip: Clip | None, progress: Progress, contact_time: float | None = None
+) -> None:
+    """With a `clip`, its annotated video too. The JSON goes first and comes last, so it marks a whole set."""
+    from .annotate import write_annotated
+    from .figures import save_figure
+
+    with writing(out):
+        figure = result.figure(contact_time)
+        if clip:
+            write_annotated(out / VIDEO, clip, result, progress)
+        else:
+            (out / VIDEO).unlink(missing_ok=True)  # it shows the run that is being overwritten
+        (out / JSON).unlink(missing_ok=True)
+        save_figure(figure, out / FIGURE)
+        write_json(out / JSON, result.as_json())
+
+
+def first(flags: np.ndarray) -> int | None:
+    return int(flags.argmax()) if flags.any() else None
+
+
+def spells(flags: np.ndarray) -> np.ndarray:
+    """For each time that the alarm came on, its first frame and the frame after its last."""
+    return np.flatnonzero(np.diff(flags, prepend=False, append=False)).reshape(-1, 2)
+
+
+def verdict(alarm_time: float | None) -> str:
+    return "no alarm" if alarm_time is None else f"alarm at {alarm_time:.2f} s"
