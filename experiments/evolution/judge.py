@@ -2,7 +2,6 @@
 
 import hashlib
 from collections.abc import Callable, Iterable, Sequence
-from contextlib import nullcontext
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 from threading import Lock
@@ -19,10 +18,9 @@ from .settings import Settings
 
 Alarms = Callable[[Agent], list[np.ndarray]]
 
-THREAD_SAFE = ("rate", "fast", "fast-loihi")
 MAX_PIXELS = 8 * 10**8  # 3.2 GB: 100,000 frames at 100×80
 _CACHE_BYTES = 2**26
-_building, _one_at_a_time = Lock(), Lock()
+_building = Lock()
 
 
 class RateAlarms:
@@ -81,8 +79,7 @@ class Judge:
     def __call__(self, agents: Sequence[Agent], spread: Callable[..., Iterable] = map) -> np.ndarray:
         with _building:
             alarms = self.alarms
-        with nullcontext() if self.backend in THREAD_SAFE else _one_at_a_time:
-            by_clip = zip(*spread(alarms, agents), strict=True)
+        by_clip = zip(*spread(alarms, agents), strict=True)
         right = [
             correct(flags, FPS, contact, self.rule)
             for flags, contact in zip(by_clip, self.contact_times, strict=True)

@@ -15,12 +15,13 @@ import numpy as np
 from ...snn.agent import Agent
 from ...stimuli.errors import InputError
 from .genetic import Fitness
-from .judge import THREAD_SAFE, Judge
+from .judge import Judge
 
 T = TypeVar("T")
 R = TypeVar("R")
 Task = Callable[[Judge, T], R]
 
+THREADED = ("rate", "fast", "fast-loihi")  # the others simulate one agent at a time
 PATIENCE = 20  # seconds to wait for a scheduler, and then for its first worker
 
 
@@ -31,7 +32,7 @@ def spread_agents(judge: Judge, scheduler: str | None, cores: int | None) -> Gen
     if scheduler is not None:
         with _cluster(judge, scheduler) as spread:
             yield lambda agents: np.array(list(spread(_fitness, agents)))
-    elif cores == 1 or judge.backend not in THREAD_SAFE:
+    elif cores == 1 or judge.backend not in THREADED:
         yield judge
     else:
         with ThreadPoolExecutor(cores) as threads:
