@@ -8,8 +8,15 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from ..snn.agent import Agent as Agent
     from ..stimuli.errors import InputError as InputError
+    from .backends import simulator as simulator
+    from .compare import Comparison as Comparison
+    from .compare import compare as compare
+    from .demo import demo as demo
+    from .evolution import evolve as evolve
+    from .export import export as export
     from .run import Result as Result
     from .run import run as run
+    from .score import score as score
     from .stream import Stream as Stream
 
 _HOMES = {
@@ -18,6 +25,13 @@ _HOMES = {
     "Result": ".run",
     "Stream": ".stream",
     "run": ".run",
+    "Comparison": ".compare",
+    "compare": ".compare",
+    "demo": ".demo",
+    "evolve": ".evolution",
+    "export": ".export",
+    "score": ".score",
+    "simulator": ".backends",
 }
 __all__ = list(_HOMES)  # pyright: ignore[reportUnsupportedDunderAll]
 

@@ -10,10 +10,23 @@ from typing import Annotated
 import typer
 
 from .common import guarded
+from .compare import compare
+from .demo import demo
+from .evolve import evolve, reproduce
+from .export import export
 from .run import run
+from .score import score
+from .stimuli import stimuli
 
 COMMANDS = [
+    demo,
     run,
+    compare,
+    stimuli,
+    score,
+    evolve,
+    export,
+    reproduce,
 ]
 
 

@@ -1,0 +1,27 @@
+"""`lobula stimuli`."""
+
+from typing import Annotated
+
+from typer import Argument
+
+from .common import Json, NeededOut, Overwrite, Seed, progress, show, wrote
+
+
+def stimuli(
+    name: Annotated[str, Argument(metavar="NAME", help="lab, lab-test, driving or looms.")],
+    out: NeededOut,
+    seed: Seed = 0,
+    overwrite: Overwrite = False,
+    as_json: Json = False,
+) -> None:
+    """Render a labelled set of clips."""
+    from ...stimuli.sets import LISTING, read_set, render_set, write_set
+    from ..outputs import claim
+
+    with progress() as update:
+        claim(out, LISTING, overwrite=overwrite)
+        update(f"rendering {name}", 0, None)
+        write_set(render_set(name, seed), out, overwrite)
+    clips = [{"path": clip.name, "contact_time": clip.contact_time} for clip in read_set(out)]
+    content = {"set": name, "seed": seed, "out": str(out), "clips": clips}
+    show(content, as_json, wrote(out, [f"{len(clips)} clips", LISTING]))

@@ -1,0 +1,65 @@
+"""One agent over a labelled set."""
+
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+from pathlib import Path
+from queue import SimpleQueue
+from threading import Event
+
+import numpy as np
+
+from ..snn.agent import FPS, Agent
+from ..snn.fast.engine import cores as all_cores
+from ..stimuli.errors import InputError
+from ..stimuli.sets import Labelled, load, read_set
+from .outputs import Progress, quiet
+from .scoring import Outcome, Rule, Score, correct
+from .stream import Stream, pieces
+
+PARALLEL = {"rate": {}, "fast": {"threads": 1}, "fast-loihi": {"threads": 1}}
+"""The back ends that threads can run side by side, and the options for that."""
+
+
+def score(
+    clips: str | Path | Sequence[Labelled],
+    agent: Agent | str | Path = "paper",
+    backend: str = "fast",
+    rule: Rule = "strict",
+    fps: float | None = None,
+    progress: Progress | None = None,
+    *,
+    cores: int | None = None,
+) -> Score:
+    """Hits, false alarms and lead times on a set, or on the folder that holds one. Each core takes a clip."""
+    progress, agent = progress or quiet, Agent.load(agent)
+    clips = read_set(clips) if isinstance(clips, str | Path) else clips
+    correct([False], FPS, None, rule)  # refuses an unknown rule now
+    if cores is not None and cores < 1:
+        raise InputError(f"cores must be 1 or more, not {cores}")
+    workers = max(1, min(cores or all_cores(), len(clips))) if backend in PARALLEL else 1
+    idle, stopping, outcomes = SimpleQueue[Stream](), Event(), []
+
+    def outcome(label: Labelled) -> Outcome | None:
+        stream, alarms = idle.get(), []
+        try:
+            stream.reset()
+            for frames, last in pieces(load(label, agent.size, FPS, fps), stream.streams):
+                if stopping.is_set():
+                    return None
+                alarms.append(stream.feed(frames, last).alarm)
+        finally:
+            idle.put(stream)
+        return Outcome.of(label, np.concatenate(alarms), FPS, rule)
+
+    with ExitStack() as stack:
+        progress(f"building {backend}", 0, None)
+        for _ in range(workers):
+            idle.put(stack.enter_context(Stream(agent, backend, False, (), **PARALLEL.get(backend, {}))))
+        threads = ThreadPoolExecutor(workers)
+        stack.callback(threads.shutdown, cancel_futures=True)
+        stack.callback(stopping.set)  # so that an error or Ctrl-C does not wait for a long clip
+        for done in (threads.map if workers > 1 else map)(outcome, clips):
+            outcomes.append(done)
+            progress(f"clips on {backend}", len(outcomes), len(clips))
+    return Score(tuple(outcomes), rule)
