@@ -211,7 +211,7 @@ def renderings(bench: Bench) -> Result:
 
 def agents(bench: Bench) -> Result:
     """The built-in agents. Of each subsystem's runs, the winner that does best on `rate` as well is kept."""
-    clips, chosen, table = rendered("lab", 0, 1, 2), {}, []
+    clips, chosen, table = rendered("lab", 0), {}, []
     on_rate = Judge.of(clips, bench.on_rate())
     for name in SUBSYSTEMS:
         runs = bench.evolve(name, clips, subsystem=name)
