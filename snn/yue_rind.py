@@ -130,7 +130,7 @@ def _dsns(grid: Grid) -> Parts:
     """
     for name, (rows, columns) in ("horizontal", (1, 8)), ("vertical", (8, 1)):
         shape = (2, grid[0] + rows - 1, grid[1] + columns - 1)
-        yield Population(name, shape, threshold=0.4, tau_membrane=100, floor=-2)
+        yield Population(name, shape, threshold=0.5, floor=-2)
         kernel = Kernel(OPPONENT * np.ones((rows, columns)), padding=(rows - 1, columns - 1))
         yield Projection("fine_ganglion", name, kernel, LATE)
     sources = ("horizontal", (0, -8)), ("horizontal", (0, 1)), ("vertical", (-8, 0)), ("vertical", (1, 0))
@@ -138,7 +138,7 @@ def _dsns(grid: Grid) -> Parts:
         yield Population(f"{name}_s", (1, *grid), threshold=1.21, tau_membrane=10, floor=-4)
         yield Projection("ganglion", f"{name}_s", Kernel(BOTH))
         yield Projection(source, f"{name}_s", Kernel(-8 * BOTH, padding=padding))
-        yield from _sigmoid(name, grid, quantum=12.6)
+        yield from _sigmoid(name, grid, quantum=11.9)
 
 
 def _decisions(genes: Genome) -> Parts:
@@ -183,7 +183,7 @@ def _timer(name: str, steps: int, restarted_by: str) -> Parts:
 
 
 def _sigmoid(name: str, grid: Grid, quantum: float) -> Parts:
-    """The sum over an S layer (5, 11), a spike being worth `quantum`. The cells' levels are the sigmoid (6, 12)."""
+    """The sum over an S layer (5, 11), at `quantum` a spike. The cells' levels are the sigmoid (6, 12)."""
     u = 0.5 + 0.5 * (np.arange(RECRUITS) + 0.5) / RECRUITS
     yield _recruits(name, np.log(u / (1 - u)), POOL_TAU)
     yield Projection(f"{name}_s", name, _mean(quantum * FRAME / np.prod(grid), POOL_TAU))

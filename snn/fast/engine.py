@@ -12,7 +12,7 @@ from ..circuit import Circuit, CircuitError
 from ..simulator import Activity, Currents, Simulator
 from .kernel import simulate
 from .lanes import LANES
-from .lowering import lower
+from .lowering import Lowering
 from .tables import Chunk, Scratch, State
 from .tape import Tape
 
@@ -81,22 +81,22 @@ class Fast(Simulator):
         counts = {name: recording.counts.sum(axis=0) for name, recording in recordings.items()}
         return Activity(counts, spikes, perf_counter() - began)
 
-    def play(self, frames: int, inputs: Mapping[str, np.ndarray | Recording]) -> dict[str, Recording]:
+    def play(self, frames: int, inputs: Mapping[str, Any]) -> dict[str, Recording]:
         """Run on, given float32 currents for the driven populations and recordings of the replayed ones."""
+        self._check(frames, inputs)
         wiring, history = self._wiring, self._recent.shape[1]
         windows = frames * wiring.frame_windows
         # The spare steps keep threads' counts in different cache lines.
         counts = np.zeros((self.threads, len(self._recent), history + windows * wiring.window + 16), np.int32)
         counts[0, :, :history] = self._recent
-        for name in self.replay:
-            counts[0, self._channels[name], history:-16] = self._recording(name, inputs[name], windows).counts
+        for name in self._only_counted:
+            counts[0, self._channels[name], history:-16] = inputs[name].counts
         recorded: dict[str, list[tuple[np.ndarray, np.ndarray]]] = {name: [] for name in self.record}
         stride = RECORDED_WINDOWS * wiring.frame_windows if self.record else windows
         for done in range(0, windows, stride):
             length = min(stride, windows - done)
             now = history + done * wiring.window
-            turns = np.zeros((2, 16), np.int64)
-            self._simulate(Chunk(self._window, length, self._addresses(inputs, done), counts, now, *turns))
+            self._simulate(self._chunk(length, self._addresses(inputs, done), counts, now))
             for name, parts in recorded.items():
                 parts.append(self._collect(name, length))
             self._window += length
@@ -113,48 +113,51 @@ class Fast(Simulator):
         }
 
     def _build(self) -> None:
-        self._wiring, self._layout = wiring, _ = lower(
-            self.circuit, self.record, self.replay, self.idle, self.integer
-        )
+        lowering = Lowering(self.circuit, self.record, self.replay, self.idle, self.integer)
+        self._wiring, self._layout, self._channels = lowering.wiring, lowering.layout, lowering.channels
+        wiring, self._only_counted = self._wiring, lowering.only_counted
         groups, window, blocks = wiring.groups, wiring.window, len(wiring.cells) // LANES
-        self._channels = {
-            population.name: slice(first, first + population.shape[0])
-            for population, first in zip(self.circuit.populations, groups["channel"].tolist(), strict=True)
-        }
         history = max((projection.delay for projection in self.circuit.projections), default=1)
         remembered = history // window + 3 + (RECORDED_WINDOWS * wiring.frame_windows if self.record else 0)
-        with_inbox = groups[groups["matrices"] > 0]
         self._state = State(
-            *(_aligned(blocks * LANES, np.float32) for _ in range(3)),
+            *(_aligned(blocks * LANES, np.float32) for _ in range(5)),
             awake=np.zeros(blocks, bool),
             active=np.zeros((remembered, blocks), np.uint64),
+            stirred=np.zeros((remembered, blocks), np.uint64),
             fired=np.empty((remembered, blocks, window), np.uint64),
-            raster=_aligned(groups["ring"] @ groups["raster_step"], np.int8),
-            inbox=_aligned(
-                (with_inbox["channels"] @ with_inbox["channel_blocks"]) * window * LANES, np.float32
-            ),
+            raster=_aligned(lowering.raster_bytes, np.int8),
+            inbox=_aligned(lowering.inbox_cells, np.float32),
             inbox_full=np.zeros(blocks, bool),
             overflowed=np.zeros(len(groups), bool),
         )
         terms, channels, widest = (groups[field].max() for field in ("terms", "channels", "channel_blocks"))
         self._scratch = [
             Scratch(
-                sums=_aligned(terms * (window + 3) * LANES, np.int8).reshape(terms, window + 3, LANES),
-                live=_aligned(terms, np.int64),
                 rows=np.zeros((terms + 1, LANES), np.int64),
-                arriving=np.zeros((terms, widest), np.uint64),
-                stale=np.zeros((channels, widest), np.uint64),
+                arriving=np.zeros((terms + 1, widest), np.uint64),
+                sums=_aligned(terms * window * LANES, np.int8),
+                sum_rows=np.arange(window) * LANES,
+                spikes=_aligned((channels * window + 1) * LANES, np.int8),
+                spiked=_aligned(channels, np.uint64),
                 steps=_aligned(LANES + 3, np.int64),
                 pooled=np.zeros((channels, LANES), np.float32),
-                constant=_aligned(LANES, np.float32),
             )
             for _ in range(self.threads)
         ]
         self._recent = np.zeros((groups["channels"].sum(), history), np.int32)
         self._window = 0
         # An empty chunk, so that compiling is not counted as simulating.
-        nothing = Chunk(0, 0, np.zeros((0, 3), np.uint64), self._recent[None], 0, *np.zeros((2, 1), np.int64))
-        simulate(wiring, self._state, self._scratch[0], nothing, 0)
+        simulate(
+            wiring,
+            self._state,
+            self._scratch[0],
+            self._chunk(0, self._addresses({}, 0), self._recent[None], 0),
+            0,
+        )
+
+    def _chunk(self, windows: int, inputs: np.ndarray, counts: np.ndarray, history: int) -> Chunk:
+        taken = np.zeros((windows, len(self._wiring.stages), (self.threads + 1) // 2, 8), np.int64)
+        return Chunk(self._window, windows, inputs, counts, history, taken, _aligned(1, np.int64))
 
     def _simulate(self, chunk: Chunk) -> None:
         work = [(self._wiring, self._state, scratch, chunk, n) for n, scratch in enumerate(self._scratch)]
@@ -165,14 +168,20 @@ class Fast(Simulator):
             for helper in helping:
                 helper.result()
 
-    def _recording(self, name: str, given: Any, windows: int) -> Recording:
-        """The kernel trusts a tape, so one that was made for another layout must stop here."""
-        group, blocks = self._wiring.groups[list(self._channels).index(name)], self._blocks(name)
-        if (group["ring"] or group["kept"]) and (
-            given.tape is None or given.tape.active.shape != (windows, blocks.stop - blocks.start)
-        ):
-            raise CircuitError(f"population {name}: its recording does not fit this circuit and input")
-        return given
+    def _check(self, frames: int, inputs: Mapping[str, Any]) -> None:
+        """The kernel reads its input through bare pointers, so whatever does not fit must stop here."""
+        windows = frames * self._wiring.frame_windows
+        for cells in self.circuit.populations:
+            given, fits = inputs.get(cells.name), True
+            if cells.name in self.replay:
+                tape, blocks = getattr(given, "tape", None), self._blocks(cells.name)
+                taped = tape is not None and tape.active.shape == (windows, blocks.stop - blocks.start)
+                fits = isinstance(given, Recording) and (taped or cells.name in self._only_counted)
+            elif cells.driven and cells.name not in self.idle:
+                fits = isinstance(given, np.ndarray) and given.flags.c_contiguous
+                fits = fits and (given.dtype, given.shape) == (np.float32, (frames, *cells.shape))
+            if not fits:
+                raise CircuitError(f"population {cells.name}: its input does not fit this circuit")
 
     def _addresses(self, inputs: Mapping[str, np.ndarray | Recording], window: int) -> np.ndarray:
         addresses = np.zeros((len(self._channels), 3), np.uint64)

@@ -9,8 +9,9 @@ import os
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
-from numba import types
+from numba import njit, types
 from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
@@ -29,9 +30,10 @@ class _LanesModel(models.PrimitiveModel):
         super().__init__(manager, lanes, lanes.vector)
 
 
-FLOATS, BYTES, FLAGS = Lanes(ir.FloatType()), Lanes(ir.IntType(8)), Lanes(ir.IntType(1))
+FLOATS = Lanes(ir.FloatType())
+SHORTS, BYTES, FLAGS = (Lanes(ir.IntType(bits)) for bits in (16, 8, 1))
 _OF = {types.float32: FLOATS, types.int8: BYTES}
-_WORD = ir.IntType(64)
+_WORD, _WORDS = ir.IntType(64), ir.VectorType(ir.IntType(32), LANES)
 
 
 def _instruction(signature: Callable[..., Any]) -> Callable[[Callable[..., Any]], Any]:
@@ -61,10 +63,10 @@ def _call(builder: Any, name: str, result: ir.Type, *values: Any) -> Any:
     return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), values)
 
 
-def _spread(builder: Any, value: Any) -> Any:
-    vector = ir.VectorType(value.type, LANES)
+def _spread(builder: Any, value: Any, lanes: int = LANES) -> Any:
+    vector = ir.VectorType(value.type, lanes)
     first = builder.insert_element(vector(None), value, _WORD(0))
-    return builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), LANES)(None))
+    return builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), lanes)(None))
 
 
 def _operator(symbol: Any, emit: dict[Lanes, Callable[..., Any]], result: Lanes | None = None) -> None:
@@ -73,22 +75,36 @@ def _operator(symbol: Any, emit: dict[Lanes, Callable[..., Any]], result: Lanes 
 
 
 _Builder = ir.IRBuilder
-_operator(operator.add, {FLOATS: lambda b, x, y: b.fadd(x, y, flags=["contract"]), BYTES: _Builder.add})
-_operator(operator.sub, {FLOATS: _Builder.fsub, BYTES: _Builder.sub})
-_operator(operator.mul, {FLOATS: lambda b, x, y: b.fmul(x, y, flags=["contract"])})
+_operator(
+    operator.add,
+    {FLOATS: lambda b, x, y: b.fadd(x, y, flags=["contract"]), SHORTS: _Builder.add, BYTES: _Builder.add},
+)
+_operator(operator.sub, {FLOATS: _Builder.fsub, SHORTS: _Builder.sub, BYTES: _Builder.sub})
+_operator(operator.mul, {FLOATS: lambda b, x, y: b.fmul(x, y, flags=["contract"]), SHORTS: _Builder.mul})
+_operator(
+    operator.gt,
+    {FLOATS: lambda b, x, y: b.fcmp_ordered(">", x, y), SHORTS: lambda b, x, y: b.icmp_signed(">", x, y)},
+    FLAGS,
+)
 _operator(operator.and_, {BYTES: _Builder.and_})
-_operator(operator.gt, {FLOATS: lambda b, x, y: b.fcmp_ordered(">", x, y)}, FLAGS)
+_operator(operator.xor, {BYTES: _Builder.xor})
 
 
-@_instruction(lambda at, _: _OF[at.dtype](at, types.int64))
-def load(builder: Any, at: Any, index: Any) -> Any:
-    vector = ir.VectorType(at.type.pointee, LANES)
-    return builder.load(builder.bitcast(builder.gep(at, [index]), vector.as_pointer()), align=1)
+@_instruction(lambda memory, _: _OF[memory.dtype](memory, types.int64))
+def load(builder: Any, memory: Any, index: Any) -> Any:
+    vector = ir.VectorType(memory.type.pointee, LANES)
+    return builder.load(builder.bitcast(builder.gep(memory, [index]), vector.as_pointer()), align=1)
 
 
-@_instruction(lambda at, _, __: types.none(at, types.int64, _OF[at.dtype]))
-def store(builder: Any, at: Any, index: Any, lanes: Any) -> None:
-    builder.store(lanes, builder.bitcast(builder.gep(at, [index]), lanes.type.as_pointer()), align=1)
+@_instruction(lambda memory, _, __: types.none(memory, types.int64, _OF[memory.dtype]))
+def store(builder: Any, memory: Any, index: Any, lanes: Any) -> None:
+    builder.store(lanes, builder.bitcast(builder.gep(memory, [index]), lanes.type.as_pointer()), align=1)
+
+
+@_instruction(lambda memory, _: types.none(memory, types.int64))
+def prefetch(builder: Any, memory: Any, index: Any) -> None:
+    read, keep, data = (ir.IntType(32)(n) for n in (0, 3, 1))
+    _call(builder, "llvm.prefetch.p0", ir.VoidType(), builder.gep(memory, [index]), read, keep, data)
 
 
 @_instruction(lambda _: FLOATS(types.float32))
@@ -114,7 +130,34 @@ def truncated_product(builder: Any, x: Any, factor: Any) -> Any:
     return builder.fptrunc(_call(builder, f"llvm.trunc.v{LANES}f64", factors.type, product), x.type)
 
 
-@_instruction(lambda _: FLOATS(BYTES))
+@_instruction(lambda *_: FLOATS(FLOATS, types.float32))
+def at_least(builder: Any, x: Any, floor: Any) -> Any:
+    """max(x, floor) for a floor below +0. Integer units can do this, and leave the others to multiply."""
+    bits, floors = builder.bitcast(x, _WORDS), builder.bitcast(_spread(builder, floor), _WORDS)
+    floors = builder.or_(floors, _WORDS([-(2**31)] * LANES))
+    return builder.bitcast(builder.select(builder.icmp_unsigned("<", bits, floors), bits, floors), x.type)
+
+
+@_instruction(lambda *_: types.boolean(FLOATS, types.float32))
+def exceeds(builder: Any, x: Any, limit: Any) -> Any:
+    """Whether any is above a limit of at least +0. Folding the vector first saves most of the comparisons."""
+    x, limit = builder.bitcast(x, _WORDS), builder.bitcast(limit, _WORDS.element)
+    while (half := x.type.count // 2) >= 8:
+        picks = (ir.VectorType(_WORDS.element, half)(list(range(n, n + half))) for n in (0, half))
+        low, high = (builder.shuffle_vector(x, x, pick) for pick in picks)
+        x = builder.select(builder.icmp_signed(">", low, high), low, high)
+    above = builder.icmp_signed(">", x, _spread(builder, limit, 8))
+    return builder.icmp_unsigned("!=", builder.bitcast(above, ir.IntType(8)), ir.IntType(8)(0))
+
+
+@_instruction(lambda x: SHORTS(x if isinstance(x, Lanes) else types.int16))
+def to_shorts(builder: Any, x: Any) -> Any:
+    if x.type == SHORTS.vector.element:
+        return _spread(builder, x)
+    return (builder.fptosi if x.type == FLOATS.vector else builder.sext)(x, SHORTS.vector)
+
+
+@_instruction(lambda x: FLOATS(x))
 def to_floats(builder: Any, x: Any) -> Any:
     return builder.sitofp(x, FLOATS.vector)
 
@@ -140,15 +183,15 @@ def lowest_bit(builder: Any, word: Any) -> Any:
     return builder.cttz(word, ir.IntType(1)(1))
 
 
-@_instruction(lambda at: types.int64(at))
-def increment(builder: Any, at: Any) -> Any:
-    """Add 1 to a counter that threads share, and return what it was."""
-    return builder.atomic_rmw("add", at, _WORD(1), "acq_rel")
+@_instruction(lambda memory, *_: types.int64(memory, types.int64, types.int64))
+def add(builder: Any, memory: Any, index: Any, amount: Any) -> Any:
+    """Add to a counter that threads share, and return what it was."""
+    return builder.atomic_rmw("add", builder.gep(memory, [index]), amount, "acq_rel")
 
 
-@_instruction(lambda at: types.int64(at))
-def peek(builder: Any, at: Any) -> Any:
-    return builder.load_atomic(at, "acquire", 8)
+@_instruction(lambda memory: types.int64(memory))
+def peek(builder: Any, memory: Any) -> Any:
+    return builder.load_atomic(memory, "acquire", 8)
 
 
 @_instruction(lambda: types.none())
@@ -166,5 +209,14 @@ def _pointer(_: Any, address: Any, element: Any) -> Any:
     return result(types.uint64, element), generate
 
 
-pointer: Any = intrinsic(_pointer)
-"""pointer(address, element type)"""
+pointer: Any = intrinsic(_pointer)  # pointer(address, element type)
+
+# Nothing in the kernel allocates, so reference counting can go; it would cost more than a quiet block does.
+OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "_nrt": False}
+inlined: Any = njit(forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True, **OPTIONS)
+NONE, ONE = np.uint64(0), np.uint64(1)
+
+
+@inlined
+def at(array: np.ndarray, element: Any) -> Any:
+    return pointer(array.ctypes.data, element)

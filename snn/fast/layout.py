@@ -3,7 +3,7 @@
 from collections import defaultdict
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -11,9 +11,17 @@ from ..circuit import Circuit, Kernel, Projection, Shape
 from .lanes import LANES
 
 MOST_TERMS = 64  # a kernel with more distinct weights is quicker as a matrix
-MOST_TAPS = 127  # a term is counted in signed bytes
+MOST_TAPS = 63  # a term is counted in signed bytes, and a tap can read two spikes
 
-Tap = tuple[int, int, int, int]  # channel, rows down, columns right, sign
+Plane = tuple[int, int, int]  # see tables.PLANE
+Terms = dict[tuple["Tap", ...], np.ndarray]
+
+
+class Tap(NamedTuple):
+    plane: Plane
+    down: int
+    right: int
+    sign: int
 
 
 class Reach(NamedTuple):
@@ -29,7 +37,7 @@ class Reach(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Grid:
-    """A population's place. Rows are padded to `pitch` and channels by a margin, so kernels read silence there."""
+    """A population's place. Rows are padded to `pitch` and channels by a margin, which stay silent."""
 
     shape: Shape
     block: int
@@ -49,8 +57,9 @@ class Grid:
     def last_block(self) -> int:
         return self.block + self.shape[0] * self.channel_blocks
 
-    def place(self, channel: int | np.ndarray, y: int | np.ndarray, x: int | np.ndarray) -> int | np.ndarray:
-        return (self.block + channel * self.channel_blocks) * LANES + y * self.pitch + x
+    def offset(self, channel: Any, y: Any, x: Any) -> Any:
+        """From its first cell."""
+        return channel * self.channel_blocks * LANES + y * self.pitch + x
 
 
 class Layout(NamedTuple):
@@ -60,25 +69,36 @@ class Layout(NamedTuple):
     real: np.ndarray  # at each place, −1 for a cell and 0 for padding
 
 
-def terms(projection: Projection) -> dict[tuple[Tap, ...], np.ndarray] | None:
-    """A kernel as sets of taps, each with a weight for every channel it feeds; None if it is better as a matrix.
+def terms(projection: Projection) -> Terms | None:
+    """A kernel as sets of taps, each with a weight for every channel; None if it is better as a matrix.
 
     Channels that read the same taps with opposite signs, as ON and OFF cells do, share a set.
     """
     kernel = projection.synapses
-    if not isinstance(kernel, Kernel) or kernel.stride != 1 or len(np.unique(kernel.weights)) > MOST_TERMS:
+    if not isinstance(kernel, Kernel) or kernel.stride != 1:
         return None
-    top, left = kernel.origin
-    found: dict[tuple[Tap, ...], np.ndarray] = defaultdict(lambda: np.zeros(len(kernel.weights)))
-    for channel, weights in enumerate(kernel.weights):
+    return _terms(np.asarray(kernel.weights, float).tobytes(), kernel.weights.shape, tuple(kernel.origin))
+
+
+@lru_cache(maxsize=64)
+def _terms(values: bytes, shape: tuple[int, ...], origin: tuple[int, int]) -> Terms | None:
+    kernel = np.frombuffer(values).reshape(shape)
+    if len(np.unique(kernel)) > MOST_TERMS:
+        return None
+    found: Terms = defaultdict(lambda: np.zeros(len(kernel)))
+    for channel, weights in enumerate(kernel):
         by_size = defaultdict(list)
         for k, i, j in np.argwhere(weights).tolist():
-            by_size[abs(weights[k, i, j])].append((k, i - top, j - left, 1 if weights[k, i, j] > 0 else -1))
+            weight, partner = weights[k, i, j], weights[k ^ 1, i, j] if k ^ 1 < len(weights) else 0
+            paired = abs(weight) == abs(partner)
+            if not (paired and k % 2):
+                plane = (k, k + 1, int(partner / weight)) if paired else (k, k, 0)
+                by_size[abs(weight)].append(Tap(plane, i - origin[0], j - origin[1], int(np.sign(weight))))
         for size, taps in by_size.items():
             for first in range(0, len(taps), MOST_TAPS):
-                sign = taps[first][3]
-                key = tuple((k, y, x, s * sign) for k, y, x, s in taps[first : first + MOST_TAPS])
-                found[key][channel] = size * sign
+                sign = taps[first].sign
+                term = (tap._replace(sign=tap.sign * sign) for tap in taps[first : first + MOST_TAPS])
+                found[tuple(sorted(term, key=lambda tap: -tap.sign))][channel] = size * sign
     return found if len(found) <= MOST_TERMS else None
 
 
@@ -108,7 +128,10 @@ def _lay_out(populations: tuple[tuple[str, Shape], ...], reaches: tuple[Reach, .
     for name, shape in populations:
         grids[name] = Grid(shape, block + margin[name], pitch[name], margin[name])
         block = grids[name].last_block
-    places = {name: np.ravel(grid.place(*np.indices(grid.shape))) for name, grid in grids.items()}
+    places = {
+        name: grid.block * LANES + grid.offset(*np.indices(grid.shape)).ravel()
+        for name, grid in grids.items()
+    }
     cells, real = np.zeros(block * LANES, np.int32), np.zeros(block * LANES, np.int8)
     for place in places.values():
         cells[place], real[place] = np.arange(len(place)), -1

@@ -1,126 +1,200 @@
 """A circuit as the kernel's tables."""
 
+import math
+from collections import defaultdict
 from collections.abc import Collection
+from typing import Any
 
 import numpy as np
 
-from ..circuit import Circuit, Pool
-from .kernel import ARRIVING_LIMIT
+from ..circuit import Circuit, Pool, Population, Projection
+from .cells import ARRIVING_LIMIT
 from .lanes import LANES
-from .layout import Layout, lay_out, terms
+from .layout import lay_out, terms
 from .schedule import schedule
-from .tables import GROUP, MATRIX, POOL, TERM, Wiring
+from .tables import GROUP, MATRIX, PLANE, POOL, TERM, Wiring
 
 
-def lower(
-    circuit: Circuit, record: Collection[str], replay: Collection[str], idle: Collection[str], integer: bool
-) -> tuple[Wiring, Layout]:
-    window = max(n for n in range(1, LANES + 1) if circuit.frame_steps % n == 0)
-    index = {p.name: n for n, p in enumerate(circuit.populations)}
-    tapped = {p: found for p in circuit.projections if (found := terms(p)) is not None}
-    layout = lay_out(circuit, list(tapped))  # of the whole circuit, so that tapes fit whatever is idle
-    live = [p for p in circuit.projections if p.post not in replay and p.post not in idle]
-    tapped = {p: tapped[p] for p in live if p in tapped}
-    scattered = [p for p in live if p not in tapped and not isinstance(p.synapses, Pool)]
-    channels = np.cumsum([0] + [p.shape[0] for p in circuit.populations]).tolist()
+class Lowering:
+    """Populations in `replay` and `idle` get no inputs, but keep their place so that tapes still fit."""
 
-    groups, term_rows, taps, watches, weights, pools, matrices = [], [], [], [], [], [], []
-    columns, targets, strengths = [np.zeros(0, int)], [np.zeros(0, int)], [np.zeros(0)]
-    bias = np.zeros(len(layout.cells), np.float32)
-    raster = inbox = 0
-    for population in circuit.populations:
-        name, grid = population.name, layout.grids[population.name]
-        first = {"term": len(term_rows), "weight": len(weights), "pool": len(pools), "matrix": len(matrices)}
-        term_weights, most_arriving = [], 0.0
-        for projection in (p for p in live if p.post == name):
-            pre, delay = index[projection.pre], projection.delay
-            if projection in tapped:
-                for term, weight in tapped[projection].items():
-                    places = [
-                        layout.grids[projection.pre].place(*tap[:3])
-                        for tap in sorted(term, key=lambda t: -t[3])
-                    ]
-                    blocks = {(place + lane) // LANES for place in places for lane in (0, LANES - 1)}
-                    negative = len(taps) + sum(tap[3] > 0 for tap in term)
-                    ends = len(taps) + len(term), len(watches), len(watches) + len(blocks)
-                    term_rows.append((pre, delay, len(taps), negative, *ends))
-                    taps += places
-                    watches += blocks
-                    term_weights.append(weight)
-                    most_arriving += len(term) * abs(weight).max()
-            elif projection in scattered:
-                matrix = circuit.matrix(projection).tocsc()
-                matrices.append((pre, delay, sum(map(len, columns))))
-                columns.append(matrix.indptr.astype(int) + sum(map(len, targets)))
-                targets.append(layout.places[name][matrix.indices])
-                strengths.append(matrix.data)
-            else:
-                rows = enumerate(projection.synapses.weights.tolist())
-                pools += [(channels[pre] + k, c, delay, w) for c, row in rows for k, w in enumerate(row) if w]
-        weights += np.ravel(term_weights, order="F").tolist()
-        if biased := np.any(population.bias):
-            bias[layout.places[name]] = population.biases.ravel()
+    def __init__(
+        self,
+        circuit: Circuit,
+        record: Collection[str],
+        replay: Collection[str],
+        idle: Collection[str],
+        integer: bool,
+    ) -> None:
+        self.circuit = circuit
+        window = max(n for n in range(1, LANES + 1) if circuit.frame_steps % n == 0)
+        self._index = {p.name: n for n, p in enumerate(circuit.populations)}
+        ends = np.cumsum([p.shape[0] for p in circuit.populations]).tolist()
+        self.channels = {
+            p.name: slice(end - p.shape[0], end) for p, end in zip(circuit.populations, ends, strict=True)
+        }
+        self._terms = {p: found for p in circuit.projections if (found := terms(p)) is not None}
+        self.layout = lay_out(circuit, list(self._terms))
 
-        on_chip = integer and not population.driven
-        decays = population.membrane_decay, population.synapse_decay
+        live = [p for p in circuit.projections if p.post not in replay and p.post not in idle]
+        # These are kept out of the graph, where a loop would make its cell run a step at a time.
+        autapses = {p.post: p for p in live if p.pre == p.post and p.delay == 1 and circuit[p.pre].size == 1}
+        live = [p for p in live if p is not autapses.get(p.post)]
+        scattered = [p for p in live if p not in self._terms and not isinstance(p.synapses, Pool)]
+        self._planes: dict[str, list] = defaultdict(list)
+        self._rows: dict[str, list] = defaultdict(list)  # of the tables, by their names in Wiring
+        self._synapses = self._columns = 0
+
+        groups: dict[str, dict[str, Any]] = {}
+        bias = np.zeros(len(self.layout.cells), np.float32)
+        for cells in circuit.populations:
+            groups[cells.name] = group = self._group(cells, integer and not cells.driven)
+            group["replayed"] = cells.name in replay
+            group["kept"] = cells.name in record or any(p.pre == cells.name for p in scattered)
+            group["ring"] = max(
+                (window + p.delay for p in live if p.pre == cells.name and p in self._terms), default=0
+            )
+            group["autapse"] = self._total(autapses[cells.name]) if cells.name in autapses else 0
+            self._connect(cells, group, [p for p in live if p.post == cells.name])
+            if group["biased"]:
+                bias[self.layout.places[cells.name]] = cells.biases.ravel()
+        self._allot(groups, window)
+
+        table = np.array(
+            [tuple(group[field] for field in GROUP.names or ()) for group in groups.values()], GROUP
+        )
+        self.only_counted = {name for name in replay if not (groups[name]["planes"] or groups[name]["kept"])}
+        running = [name for name in groups if name not in idle and name not in self.only_counted]
+        jobs, tasks, stages = schedule(running, live, self.layout.grids, window, {p.post for p in scattered})
+        rows = self._rows
+        self.wiring = Wiring(
+            window=window,
+            frame_windows=circuit.frame_steps // window,
+            groups=table,
+            planes=np.array(rows["planes"], PLANE),
+            terms=np.array(rows["terms"], TERM),
+            taps=np.array(rows["taps"], np.int64),
+            watches=np.array(rows["watches"], np.int64),
+            weights=np.array(rows["weights"], np.float32),
+            pools=np.array(rows["pools"], POOL),
+            matrices=np.array(rows["matrices"], MATRIX),
+            columns=np.concatenate([[], *rows["columns"]], dtype=np.int64, casting="unsafe"),
+            targets=np.concatenate([[], *rows["targets"]], dtype=np.int32, casting="unsafe"),
+            strengths=np.concatenate([[], *rows["strengths"]], dtype=np.float32),
+            decays=table["membrane_decay"][:, None] ** np.arange(window + 1),
+            bias=bias,
+            cells=self.layout.cells,
+            real=self.layout.real,
+            jobs=jobs,
+            tasks=tasks,
+            stages=stages,
+        )
+
+    def _group(self, cells: Population, on_chip: bool) -> dict[str, Any]:
+        grid, decays = self.layout.grids[cells.name], (cells.membrane_decay, cells.synapse_decay)
         membrane_decay, synapse_decay = (round(d * 4096) / 4096 for d in decays) if on_chip else decays
-        ring = max((window + p.delay for p in tapped if p.pre == name), default=0)
-        raster_step = (grid.last_block - grid.block + grid.margin) * LANES
-        counts = len(term_weights), len(pools) - first["pool"], len(matrices) - first["matrix"]
-        simple = not (population.refractory or synapse_decay or counts[1] or counts[2])
-        self_driven = population.driven or biased or population.drop
-        group = first | {
-            "cells": population.size,
+        return {
+            "channels": cells.shape[0],
+            "height": cells.shape[1],
+            "width": cells.shape[2],
+            "pitch": grid.pitch,
             "block": grid.block,
             "channel_blocks": grid.channel_blocks,
-            "channel": channels[index[name]],
-            "channels": population.shape[0],
-            "ring": ring,
-            "raster": raster - (grid.block - grid.margin) * LANES,
-            "raster_step": raster_step,
-            "terms": counts[0],
-            "pools": counts[1],
-            "matrices": counts[2],
-            "inbox": inbox - grid.block,
-            "refractory": population.refractory,
-            "driven": population.driven,
+            "channel": self.channels[cells.name].start,
+            "refractory": cells.refractory,
+            "driven": cells.driven,
+            "biased": isinstance(cells.bias, np.ndarray) or cells.bias != 0,
             "integer": on_chip,
-            "replayed": name in replay,
-            "kept": name in record or any(p.pre == name for p in scattered),
-            "steady": simple and not counts[0] and not on_chip,
-            "event_driven": simple and not self_driven and not (on_chip and most_arriving >= ARRIVING_LIMIT),
-            "threshold": population.threshold,
-            "floor": population.floor,
-            "drop": population.drop or 0,
+            "threshold": cells.threshold,
+            "floor": cells.floor,
+            "drop": cells.drop or 0,
             "membrane_decay": membrane_decay,
             "synapse_decay": synapse_decay,
         }
-        groups.append(tuple(group[field] for field in GROUP.names or ()))
-        raster += ring * raster_step
-        inbox += grid.last_block - grid.block if counts[2] else 0
 
-    table = np.array(groups, GROUP)
-    counted_only = set(replay).difference(p.pre for p in (*tapped, *scattered))
-    running = [name for name in index if name not in idle and name not in counted_only]
-    jobs, tasks = schedule(running, live, layout.grids, window, {p.post for p in scattered})
-    wiring = Wiring(
-        window=window,
-        frame_windows=circuit.frame_steps // window,
-        groups=table,
-        terms=np.array(term_rows, TERM),
-        taps=np.array(taps, np.int64),
-        watches=np.array(watches, np.int64),
-        weights=np.array(weights, np.float32),
-        pools=np.array(pools, POOL),
-        matrices=np.array(matrices, MATRIX),
-        columns=np.concatenate(columns, dtype=np.int64),
-        targets=np.concatenate(targets, dtype=np.int32),
-        strengths=np.concatenate(strengths, dtype=np.float32),
-        decays=table["membrane_decay"][:, None] ** np.arange(window + 1),
-        bias=bias,
-        cells=layout.cells,
-        real=layout.real,
-        jobs=jobs,
-        tasks=tasks,
-    )
-    return wiring, layout
+    def _connect(self, cells: Population, group: dict[str, Any], incoming: list[Projection]) -> None:
+        """Add a population's inputs to the tables, and choose the loop that runs it."""
+        rows, kinds = self._rows, {"term": "terms", "pool": "pools", "matrix": "matrices"}
+        group |= {first: len(rows[table]) for first, table in kinds.items()} | {
+            "weight": len(rows["weights"])
+        }
+        weights, most_arriving = [], 0.0
+        for projection in incoming:
+            if projection in self._terms:
+                for taps, weight in self._terms[projection].items():
+                    self._add_term(projection, taps)
+                    weights.append(weight)
+                    most_arriving += 2 * len(taps) * abs(weight).max()
+            elif isinstance(projection.synapses, Pool):
+                first, pool = (
+                    self.channels[projection.pre].start,
+                    enumerate(projection.synapses.weights.tolist()),
+                )
+                rows["pools"] += [
+                    (first + k, c, projection.delay, w) for c, row in pool for k, w in enumerate(row) if w
+                ]
+            else:
+                self._add_matrix(projection)
+        rows["weights"] += np.ravel(weights, order="F").tolist()
+        group |= {table: len(rows[table]) - group[first] for first, table in kinds.items()}
+
+        plain = not any(
+            group[key] for key in ("autapse", "refractory", "synapse_decay", "biased", "pools", "matrices")
+        )
+        can_overflow = group["integer"] and most_arriving >= ARRIVING_LIMIT
+        group["event_driven"] = (
+            plain and group["terms"] <= 2 and not (cells.driven or cells.drop or can_overflow)
+        )
+        group["grains"] = 0
+        if group["membrane_decay"] == 1 and group["event_driven"]:
+            reach = cells.threshold - cells.floor + most_arriving
+            group["grains"] = _grains(reach, [cells.floor, *np.ravel(weights)])
+        elif group["membrane_decay"] == 1 and plain and cells.driven and cells.drop and not incoming:
+            reach = cells.threshold + 2 * cells.drop if cells.floor == -math.inf else math.inf
+            group["grains"] = _grains(reach, [cells.drop])
+
+    def _add_term(self, projection: Projection, taps: tuple) -> None:
+        rows, grid, planes = self._rows, self.layout.grids[projection.pre], self._planes[projection.pre]
+        planes += [plane for plane in dict.fromkeys(tap.plane for tap in taps) if plane not in planes]
+        reads = {grid.offset(0, tap.down, tap.right) + lane for tap in taps for lane in (0, LANES - 1)}
+        first_tap, first_watch = len(rows["taps"]), len(rows["watches"])
+        rows["taps"] += [grid.offset(planes.index(tap.plane), tap.down, tap.right) for tap in taps]
+        rows["watches"] += {grid.block + cell // LANES for cell in reads}
+        spans = first_tap, first_tap + sum(tap.sign > 0 for tap in taps), len(rows["taps"]), first_watch
+        rows["terms"].append((self._index[projection.pre], projection.delay, *spans, len(rows["watches"])))
+
+    def _add_matrix(self, projection: Projection) -> None:
+        rows, matrix = self._rows, self.circuit.matrix(projection).tocsc()
+        rows["matrices"].append((self._index[projection.pre], projection.delay, self._columns))
+        rows["columns"].append(matrix.indptr.astype(np.int64) + self._synapses)
+        rows["targets"].append(self.layout.places[projection.post][matrix.indices])
+        rows["strengths"].append(matrix.data)
+        self._columns += len(matrix.indptr)
+        self._synapses += len(matrix.data)
+
+    def _allot(self, groups: dict[str, dict[str, Any]], window: int) -> None:
+        """Give each group its part of the raster and of the inbox."""
+        self.raster_bytes = self.inbox_cells = 0
+        for name, group in groups.items():
+            grid, planes = self.layout.grids[name], self._planes[name]
+            group |= {"plane": len(self._rows["planes"]), "planes": len(planes)}
+            self._rows["planes"] += planes
+            group["raster"] = self.raster_bytes + grid.margin * LANES
+            group["raster_step"] = (
+                len(planes) * grid.channel_blocks + grid.margin | 1
+            ) * LANES  # odd, for the cache
+            self.raster_bytes += group["ring"] * group["raster_step"]
+            group["inbox"] = self.inbox_cells // (window * LANES) - grid.block
+            self.inbox_cells += (grid.last_block - grid.block) * window * LANES if group["matrices"] else 0
+
+    def _total(self, projection: Projection) -> float:
+        synapses = projection.synapses
+        return float(
+            (synapses.weights if isinstance(synapses, Pool) else self.circuit.matrix(projection)).sum()
+        )
+
+
+def _grains(reach: float, steps: list[float]) -> int:
+    """The finest parts of a mV in which a short holds up to `reach`; 0 unless `steps` are whole parts."""
+    grains = 2 ** math.floor(math.log2(2**14 / reach)) if 1 <= reach <= 2**14 else 0
+    return grains if grains and all(step * grains % 1 == 0 for step in steps) else 0

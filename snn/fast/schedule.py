@@ -1,15 +1,15 @@
 """The order of a window's work: what can run side by side, and what must wait."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 
 import numpy as np
 
-from ..circuit import Projection, upstream
+from ..circuit import Pool, Projection, upstream
 from .layout import Grid
-from .tables import JOB, TASK
+from .tables import JOB, STAGE, TASK
 
-TASK_BLOCKS = 32  # few enough to share work evenly, and to keep what a task reads in the cache
+TASK_BLOCKS = 48  # few enough to share work evenly, and to keep what a task reads in the cache
 
 Job = tuple[int, int, int, int, int, int]
 
@@ -20,8 +20,8 @@ def schedule(
     grids: dict[str, Grid],
     window: int,
     with_inbox: Collection[str],
-) -> tuple[np.ndarray, np.ndarray]:
-    """Jobs, and tasks of jobs. A population runs a whole window at once, after all that it depends on."""
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Jobs, tasks and stages. A population runs a whole window at once, after all that it depends on."""
     index = {name: n for n, name in enumerate(grids)}
 
     def deliver(name: str, step: int, last_step: int) -> list[Job]:
@@ -39,18 +39,37 @@ def schedule(
                 yield from deliver(name, step, min(step + turn, window))
                 yield from update(name, 0, 1, step, min(step + turn, window))
 
-    jobs: list[Job] = []
-    tasks = []
-    for plain, loops in _levels(names, projections):
-        bands = -(-sum(grids[name].blocks * grids[name].shape[0] for name in plain) // TASK_BLOCKS)
-        deliveries = [deliver(name, 0, window) for name in plain]
+    def blocks(level: Iterable[str]) -> int:
+        return sum(grids[name].blocks * grids[name].shape[0] for name in level)
+
+    levels = _levels(names, projections)
+    stages: list[list[list[Job]]] = []
+    for plain, loops in levels:
+        bands = -(-blocks(plain) // TASK_BLOCKS)
         updates = [[job for name in plain for job in update(name, n, bands, 0, window)] for n in range(bands)]
-        for stage in (deliveries, [list(in_turns(loop)) for loop in loops] + updates):
-            after = len(tasks)
-            for task in filter(None, stage):
-                tasks.append((len(jobs), len(jobs) + len(task), after))
-                jobs += task
-    return np.array(jobs, JOB), np.array(tasks, TASK)
+        stages += (
+            [deliver(name, 0, window) for name in plain],
+            [list(in_turns(loop)) for loop in loops] + updates,
+        )
+    stages = [tasks for stage in stages if (tasks := list(filter(None, stage)))]
+
+    # Stages too small to share become one last task. If it reads nothing but counts, which are never
+    # overwritten, the other threads need not wait for it to start on the next window.
+    tail: list[Job] = []
+    while len(stages) > 1 and len(stages[-1]) == 1:
+        tail = stages.pop()[0] + tail
+    last = {job[0] for job in tail}
+    detached = bool(tail) and last.isdisjoint(job[0] for task in stages[0] for job in task)
+    detached &= all(isinstance(p.synapses, Pool) for p in projections if index[p.post] in last)
+
+    jobs: list[Job] = []
+    tasks, rows = [], []
+    for stage in [*stages, [tail]] if tail else stages:
+        rows.append((len(tasks), len(tasks) + len(stage), len(tasks) or -detached))
+        for task in stage:
+            tasks.append((len(jobs), len(jobs) + len(task)))
+            jobs += task
+    return np.array(jobs, JOB), np.array(tasks, TASK), np.array(rows, STAGE)
 
 
 def _levels(names: list[str], projections: list[Projection]) -> list[tuple[list[str], list[list[str]]]]:

@@ -14,30 +14,38 @@ def _record(integers: str, reals: str = "") -> np.dtype:
 
 
 GROUP = _record(  # a population
-    "cells block channel_blocks "  # its size, its first block, and the blocks from one channel to the next
+    "height width pitch "
+    "block channel_blocks "  # its first block, and the blocks from one channel to the next
     "channel channels "  # its rows of `counts`
-    "ring raster raster_step "  # cell c at step t is byte raster + (t % ring)·raster_step + c; ring 0: none
+    "ring raster raster_step "  # its planes at step t begin at byte raster + (t % ring)·raster_step
+    "plane planes "
     "term terms weight pool pools matrix matrices inbox "  # its inputs: the first of each kind, and how many
-    "refractory driven integer replayed "
+    "refractory driven biased integer replayed "
     "kept "  # its spikes are written to `fired`
-    "steady "  # no spikes reach it
-    "event_driven",  # it can fire only in a step in which a term has spikes
-    "threshold floor drop membrane_decay synapse_decay",
+    "event_driven "  # it can fire only in a step in which a term has spikes
+    "grains",  # the parts of a mV in which shorts can hold v exactly, or 0
+    "threshold floor drop membrane_decay synapse_decay "
+    "autapse",  # the weight with which a cell's spike reaches itself in the next step
 )
+# Kernels read planes of bytes: one channel's spikes, plus `sign` times another's. ON and OFF are
+# then added or subtracted once, and not by every tap.
+PLANE = _record("channel other sign")
 # Kernel taps whose weights are equal in size are counted as one term, in bytes, and weighted afterwards.
 TERM = _record("pre delay tap negative_tap last_tap watch last_watch")
 POOL = _record("pre_channel post_channel delay", "weight")
 MATRIX = _record("pre delay column")
 JOB = _record("group deliver block last_block step last_step")  # deliver matrices' spikes, or update cells
-TASK = _record("job last_job after")  # jobs for one thread, once `after` tasks of the window are done
+TASK = _record("job last_job")  # jobs for one thread
+STAGE = _record("task last_task after")  # tasks that can run at once, when `after` of the window's are done
 
 
 class Wiring(NamedTuple):
     window: int  # steps
     frame_windows: int
     groups: np.ndarray
+    planes: np.ndarray
     terms: np.ndarray
-    taps: np.ndarray  # the cell that a tap reads for a channel's first cell
+    taps: np.ndarray  # the byte of a step's planes that a tap reads for a channel's first cell
     watches: np.ndarray  # likewise, the blocks that a term's taps touch
     weights: np.ndarray  # for each group, [channel, term]
     pools: np.ndarray
@@ -51,16 +59,20 @@ class Wiring(NamedTuple):
     real: np.ndarray  # −1 for a cell, 0 for padding
     jobs: np.ndarray
     tasks: np.ndarray
+    stages: np.ndarray
 
 
 class State(NamedTuple):
     voltage: np.ndarray
     current: np.ndarray
     refractory: np.ndarray
+    echo: np.ndarray  # what its autapse brings a cell in the next step
+    drive: np.ndarray  # the frame's input currents
     awake: np.ndarray  # a block changes even without input
     active: np.ndarray  # [window % n, block]: the steps in which it fired
+    stirred: np.ndarray  # the same for all channels together, at the first one's blocks
     fired: np.ndarray  # [window % n, block, step]: the cells that fired, valid where `active` says so
-    raster: np.ndarray  # recent spikes a byte each, for kernels to read at any offset
+    raster: np.ndarray  # the planes of recent steps, for kernels to read at any offset
     inbox: np.ndarray  # [block, step, cell]: what matrices have delivered
     inbox_full: np.ndarray  # by block
     overflowed: np.ndarray  # by group
@@ -69,14 +81,16 @@ class State(NamedTuple):
 class Scratch(NamedTuple):
     """A thread's own."""
 
-    sums: np.ndarray  # [term, nth step, cell]
-    live: np.ndarray  # the terms that have spikes
     rows: np.ndarray  # [term, step]: where in the raster its spikes are; last, where the group's own go
-    arriving: np.ndarray  # [term, block]: the steps in which it has spikes
-    stale: np.ndarray  # [channel, block]: the steps whose place in the raster still holds old spikes
-    steps: np.ndarray  # those to visit
+    arriving: (
+        np.ndarray
+    )  # [term, block]: the steps in which it has spikes; last, those the raster still holds
+    sums: np.ndarray  # [term, step, cell]: its taps added up, for the block in hand
+    sum_rows: np.ndarray  # [step]: where in `sums`
+    spikes: np.ndarray  # [channel, step, cell]: the block in hand's own; then a row of zeros
+    spiked: np.ndarray  # [channel]: the steps in which they are valid
+    steps: np.ndarray  # a list of them
     pooled: np.ndarray  # [channel, step]
-    constant: np.ndarray  # a block's bias and input current
 
 
 class Chunk(NamedTuple):
@@ -87,5 +101,7 @@ class Chunk(NamedTuple):
     inputs: np.ndarray  # [group]: the addresses of its currents, or of its tape's three arrays
     counts: np.ndarray  # [thread, channel, step], after `history` steps of the previous chunk
     history: int
-    taken: np.ndarray  # tasks
-    done: np.ndarray
+    taken: (
+        np.ndarray
+    )  # [window, stage, pair of threads]: tasks taken in all, from the front and from the back
+    done: np.ndarray  # tasks

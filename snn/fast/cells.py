@@ -1,0 +1,231 @@
+"""The time step of circuit.py for one block of cells, which stays in registers for a whole window.
+
+`step_through` can run any block. `follow_events`, `count_events` and `count_up` give the same spikes with
+less work, for the kinds of cell that large layers are made of. Each returns the steps in which it fired.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .lanes import (
+    LANES,
+    NONE,
+    ONE,
+    at,
+    at_least,
+    count_bits,
+    exceeds,
+    inlined,
+    load,
+    lowest_bit,
+    magnitude,
+    prefetch,
+    spread,
+    store,
+    to_bits,
+    to_bytes,
+    to_floats,
+    to_shorts,
+    truncated_product,
+    where,
+)
+from .synapses import AHEAD, Term, term
+from .tables import Scratch, State, Wiring
+
+ARRIVING_LIMIT, CURRENT_LIMIT = 2**21, 2**23  # Loihi's accumulators wrap beyond these
+
+
+class Outlet(NamedTuple):
+    """Pointers to where a block's spikes go."""
+
+    cell: int
+    real: Any
+    counts: Any
+    spikes: Any
+    fired: Any
+    kept: bool
+
+
+@inlined
+def emit(out: Outlet, step: int, spikes: Any) -> Any:
+    """Returns the step's bit, if a real cell fired."""
+    spikes = spikes & load(out.real, out.cell)
+    bits = to_bits(spikes)
+    out.counts[step] += count_bits(bits)
+    store(out.spikes, step * LANES, spikes)
+    if out.kept:
+        out.fired[step] = bits
+    return np.uint64(bits != NONE) << np.uint64(step)
+
+
+@inlined
+def step_through(
+    wiring: Wiring, state: State, scratch: Scratch, job: Any, channel: int, place: int, out: Outlet
+) -> Any:
+    group, cell, zero = wiring.groups[job.group], out.cell, spread(0)
+    integer, threshold, floor, drop = group.integer != 0, group.threshold, group.floor, group.drop
+    membrane_decay, synapse_decay = group.membrane_decay, group.synapse_decay
+    refractory, autapse, has_inbox = group.refractory, group.autapse, group.matrices != 0
+    pooled, inbox = at(scratch.pooled[channel], np.float32), at(state.inbox, np.float32)
+    inbox_cell = (group.inbox * LANES + cell) * wiring.window
+    voltages, currents = at(state.voltage, np.float32), at(state.current, np.float32)
+    waits, echoes = at(state.refractory, np.float32), at(state.echo, np.float32)
+    v, i = load(voltages, cell), load(currents, cell)
+    constant = load(at(wiring.bias, np.float32), cell) + load(at(state.drive, np.float32), cell)
+    active = overflowed = NONE
+    for step in range(job.step, job.last_step):
+        arriving = spread(pooled[step])
+        for n in range(group.terms):
+            arriving = _charged(arriving, term(wiring, state, scratch, group, n, channel, job, place), step)
+        if has_inbox:
+            arriving = arriving + load(inbox, inbox_cell + step * LANES)
+            store(inbox, inbox_cell + step * LANES, zero)
+        if autapse:
+            arriving = arriving + load(echoes, cell)
+        i = _decayed(i, synapse_decay, integer) + arriving
+        if integer:
+            overflowed |= _beyond(arriving, ARRIVING_LIMIT) | _beyond(i, CURRENT_LIMIT)
+            overflowed |= _beyond(i + constant, CURRENT_LIMIT)
+        v = at_least(_decayed(v, membrane_decay, integer) + (i + constant), floor)
+        if refractory:
+            wait = load(waits, cell)
+            v = where(wait > zero, zero, v)
+            store(
+                waits, cell, where(v > spread(threshold), spread(refractory), at_least(wait - spread(1), 0))
+            )
+        if autapse:
+            store(echoes, cell, where(v > spread(threshold), spread(autapse), zero))
+        if exceeds(v, threshold):
+            above = v > spread(threshold)
+            v, spikes = where(above, (v - spread(drop)) * spread(drop > 0), v), to_bytes(above)
+            active |= emit(out, step, spikes)
+    if overflowed & to_bits(load(out.real, cell)):
+        state.overflowed[job.group] = True
+    i = _flushed(i, threshold)
+    store(currents, cell, i)
+    pending = exceeds(magnitude(i) + load(waits, cell) + magnitude(load(echoes, cell)), 0)
+    _leave(state, group, cell, v, pending)
+    return active
+
+
+@inlined
+def follow_events(wiring: Wiring, state: State, job: Any, terms: tuple[Term, Term], out: Outlet) -> Any:
+    """For cells that only leak between the steps in which their two terms have spikes."""
+    group, decays = wiring.groups[job.group], at(wiring.decays[job.group], np.float64)
+    integer, threshold, floor = group.integer != 0, np.float32(group.threshold), np.float32(group.floor)
+    v = load(at(state.voltage, np.float32), out.cell)
+    steps, active, previous = terms[0].steps | terms[1].steps, NONE, job.step - 1
+    while steps:
+        step = lowest_bit(steps)
+        steps &= steps - ONE
+        v, previous = _rested(v, decays, step - previous, integer), step
+        v = at_least(_charged(_charged(v, terms[0], step), terms[1], step), floor)
+        if exceeds(v, threshold):
+            above = v > spread(threshold)
+            v, spikes = where(above, spread(0), v), to_bytes(above)
+            active |= emit(out, step, spikes)
+    _leave(state, group, out.cell, _rested(v, decays, job.last_step - 1 - previous, integer), False)
+    return active
+
+
+@inlined
+def count_events(wiring: Wiring, state: State, job: Any, terms: tuple[Term, Term], out: Outlet) -> Any:
+    """Likewise, for cells that never leak and whose weights are whole grains."""
+    group, (first, second), voltages = wiring.groups[job.group], terms, at(state.voltage, np.float32)
+    grains, none = group.grains, to_shorts(0)
+    threshold, floor = to_shorts(group.threshold * grains), to_shorts(group.floor * grains)
+    first_weight, second_weight = to_shorts(first.weight * grains), to_shorts(second.weight * grains)
+    v = to_shorts(load(voltages, out.cell) * spread(grains))
+    steps, active = first.steps | second.steps, NONE
+    while steps:
+        step = lowest_bit(steps)
+        steps &= steps - ONE
+        if first.steps >> np.uint64(step) & ONE:
+            v = v + first_weight * to_shorts(load(first.spikes, first.rows[step]))
+        if second.steps >> np.uint64(step) & ONE:
+            v = v + second_weight * to_shorts(load(second.spikes, second.rows[step]))
+        above = v > threshold
+        v, spikes = where(above, none, where(v > floor, v, floor)), to_bytes(above)
+        active |= emit(out, step, spikes)
+    store(voltages, out.cell, to_floats(v) * spread(1 / grains))
+    return active
+
+
+@inlined
+def countable(state: State, group: Any, cell: int) -> bool:
+    """Whether a block's voltages and input currents are whole grains, and sure to stay within a short."""
+    v, drive = load(at(state.voltage, np.float32), cell), load(at(state.drive, np.float32), cell)
+    half = spread(group.drop / 2)
+    if exceeds(magnitude(drive - half), group.drop / 2) or exceeds(
+        magnitude(v), group.threshold + group.drop
+    ):
+        return False
+    v, drive = v * spread(group.grains), drive * spread(group.grains)
+    return not exceeds(
+        magnitude(v - to_floats(to_shorts(v))) + magnitude(drive - to_floats(to_shorts(drive))), 0
+    )
+
+
+@inlined
+def count_up(wiring: Wiring, state: State, job: Any, out: Outlet) -> Any:
+    """For `countable` cells with nothing but an input current and a drop. Shorts take half the registers."""
+    group = wiring.groups[job.group]
+    grains, none = spread(group.grains), to_shorts(0)
+    v = to_shorts(load(at(state.voltage, np.float32), out.cell) * grains)
+    drive = to_shorts(load(at(state.drive, np.float32), out.cell) * grains)
+    threshold, drop = to_shorts(group.threshold * group.grains), to_shorts(group.drop * group.grains)
+    active = NONE
+    for step in range(job.step, job.last_step):
+        v = v + drive
+        above = v > threshold
+        v, spikes = v - where(above, drop, none), to_bytes(above)
+        active |= emit(out, step, spikes)
+    _leave(state, group, out.cell, to_floats(v) * spread(1 / group.grains), False)
+    return active
+
+
+@inlined
+def _charged(x: Any, term: Term, step: int) -> Any:
+    if term.steps >> np.uint64(step) & ONE:
+        prefetch(term.spikes, term.rows[step] + AHEAD)
+        return x + spread(term.weight) * to_floats(load(term.spikes, term.rows[step]))
+    return x
+
+
+@inlined
+def _decayed(x: Any, factor: float, integer: bool) -> Any:
+    """The one place where Loihi's arithmetic differs: it rounds toward zero."""
+    return truncated_product(x, factor) if integer else x * spread(factor)
+
+
+@inlined
+def _rested(v: Any, decays: Any, steps: int, integer: bool) -> Any:
+    if not integer:
+        return v * spread(decays[steps])
+    for _ in range(steps if decays[1] < 1 else 0):
+        v = _decayed(v, decays[1], True)
+    return v
+
+
+@inlined
+def _beyond(x: Any, limit: int) -> Any:
+    return to_bits(magnitude(x + spread(0.5)) > spread(limit))
+
+
+@inlined
+def _flushed(x: Any, threshold: float) -> Any:
+    """Decaying floats never reach zero by themselves, and a block can sleep only at zero."""
+    return where(magnitude(x) > spread(threshold * 1e-7), x, spread(0))
+
+
+@inlined
+def _leave(state: State, group: Any, cell: int, v: Any, pending: bool) -> None:
+    """Store v, and whether the block would change without input."""
+    if group.membrane_decay < 1:
+        v = _flushed(v, group.threshold)
+        pending |= exceeds(magnitude(v), 0)
+    elif group.drop:
+        pending |= exceeds(magnitude(v), 0) if group.floor > -np.inf else exceeds(v, group.threshold)
+    store(at(state.voltage, np.float32), cell, v)
+    at(state.awake, np.int8)[cell // LANES] = np.int8(pending)
