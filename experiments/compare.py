@@ -16,8 +16,9 @@ from ..stimuli.clip import Clip, read
 from ..stimuli.errors import InputError
 from ..stimuli.files import write_json
 from ..stimuli.sets import LISTING, Labelled, load, read_set
+from ..stimuli.source import naming
 from .agreement import SAME_SPIKES, Correlation, Meter, Mismatch, same_outcome
-from .outputs import Progress, claim, quiet, writing
+from .outputs import Progress, claim, quiet, together
 from .run import FORMAT, Input, Result
 from .sketch import Sketch
 from .stream import Reading, Stream, cells, check_backend, pieces
@@ -71,11 +72,7 @@ def compare(
     The back ends run side by side, a piece at a time, so that their spikes are compared and then dropped.
     """
     progress, agent = progress or quiet, Agent.load(agent)
-    names = list(dict.fromkeys(["rate", *(_listed(backends) if isinstance(backends, str) else backends)]))
-    for name in names:
-        check_backend(name)
-    if len(names) < 2:
-        raise InputError("backends: name a spiking back end to compare with rate")
+    names = listed(backends)
     if out is not None:
         claim(Path(out), JSON, FIGURE, overwrite=overwrite, source=None if _is_set(source) else source)
     clips = _clips(source, agent, fps)
@@ -96,17 +93,27 @@ def compare(
             shown = results if label is chosen else shown
     comparison = Comparison([entrant.row() for entrant in entrants.values()], compared, shown)
     if out is not None:
-        save(comparison, Path(out))
+        _save(comparison, Path(out))
     return comparison
 
 
-def save(comparison: Comparison, out: Path) -> None:
+def listed(backends: Sequence[str] | str) -> list[str]:
+    """`rate`, and then these, which may be one string with commas."""
+    given = backends.replace(",", " ").split() if isinstance(backends, str) else backends
+    names = list(dict.fromkeys(["rate", *given]))
+    for name in names:
+        check_backend(name)
+    if len(names) < 2:
+        raise InputError("backends: name a spiking back end to compare with rate")
+    return names
+
+
+def _save(comparison: Comparison, out: Path) -> None:
     from .figures import save_figure
 
-    with writing(out):
-        (out / JSON).unlink(missing_ok=True)
-        save_figure(comparison.figure(), out / FIGURE)
-        write_json(out / JSON, comparison.as_json())
+    with together(out, FIGURE, JSON) as scratch:
+        save_figure(comparison.figure(), scratch / FIGURE)
+        write_json(scratch / JSON, comparison.as_json())
 
 
 class _Entrant:
@@ -201,15 +208,12 @@ def _side_by_side(
     return results
 
 
-def _listed(backends: str) -> list[str]:
-    return backends.replace(",", " ").split()
-
-
 def _is_set(source: object) -> bool:
     if not isinstance(source, str | Path):
         return False
     path = Path(source)
-    return path.suffix.lower() == ".csv" or any(file.name.lower() == LISTING for file in path.glob("*"))
+    with naming(str(source)):
+        return path.suffix.lower() == ".csv" or any(file.name.lower() == LISTING for file in path.glob("*"))
 
 
 def _clips(source: Any, agent: Agent, fps: float | None) -> list[tuple[Labelled, Clip]]:

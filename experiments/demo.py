@@ -11,9 +11,9 @@ from ..stimuli.sets import render_scene
 from ..stimuli.video import sample_footage
 from .compare import FIGURE as COMPARISON_FIGURE
 from .compare import JSON as COMPARISON_JSON
-from .compare import Comparison, compare
+from .compare import Comparison, compare, listed
 from .outputs import Progress, claim, quiet, writing
-from .run import FIGURE, JSON, VIDEO, Result, run, save
+from .run import FIGURE, JSON, VIDEO, Result, run, save, spells
 
 BACKENDS = ("rate", "brian2", "nengo", "loihi")
 FILES = (
@@ -48,7 +48,7 @@ def demo(
     tell: Callable[[str], object] = quiet,
 ) -> Tour:
     """If `out` holds a tour already, this one goes in `out/2`, then `out/3`. `tell` gets the commentary."""
-    progress = progress or quiet
+    progress, backends = progress or quiet, listed(backends)
     out = _unused(Path(out))
     claim(out, *FILES)
 
@@ -65,14 +65,14 @@ def demo(
 
     footage = run(sample_footage(), progress=progress, out=out / "footage", video=True)
     seconds = footage.frames / footage.fps
-    warning = "no alarm" if footage.alarm_time is None else f"a false alarm at {footage.alarm_time:.2f} s"
     tell(
-        f"2. Real street footage, in which nothing hits the camera: {warning}. "
-        f"Its {seconds:.0f} s took {footage.seconds['simulate']:.2f} s to simulate.\n"
+        f"2. Real street footage: {seconds:.0f} s, simulated in {footage.seconds['simulate']:.2f} s. "
+        f"Nothing hits the camera. False alarms: {len(spells(footage.alarm))}.\n"
+        "   This agent was evolved in a laboratory; `lobula evolve` fits one to your own scenes.\n"
         f"   {out / 'footage' / FIGURE}"
     )
 
-    tell("3. The approach again, with the same circuit on other simulators. This takes a minute or two.")
+    tell("3. The approach again, with the same circuit on other simulators.")
     comparison = compare(scene, backends=backends, progress=progress, out=out)
     return Tour(out, approach, contact, footage, comparison)
 

@@ -21,21 +21,24 @@ def export(
     chips: int = 1,
     delay_nodes: bool = False,
 ) -> dict[str, Any]:
-    """Write `out`, a file or a folder for one, and report on it. Without `out`, nothing is kept."""
+    """Write `out`, a file or a folder for one, and report on it.
+
+    Without `out`, `loihi` only reports its budget, and the others write into the current folder.
+    """
     if to not in SUFFIXES:
         raise InputError(f"{to}: no such target; choose {', '.join(SUFFIXES)}")
     name = ("agent" if isinstance(agent, Agent) else Path(agent).stem) + SUFFIXES[to]
-    if out is None:
-        from tempfile import TemporaryDirectory
+    source, agent, path = agent, Agent.load(agent), Path(out or name)
+    circuit = cells(agent, whole).circuit
+    if to == "loihi" and out is None:
+        from ..export.budget import budget
+        from ..export.quantise import report as rounding
 
-        with TemporaryDirectory() as scratch:
-            return export(agent, to, scratch, whole, chips=chips, delay_nodes=delay_nodes) | {"path": None}
-    source, agent, path = agent, Agent.load(agent), Path(out)
+        return {"to": to, "path": None, **budget(circuit, chips), "quantising": rounding(circuit)}
     with writing(path):
         if path.is_dir() or str(out).endswith("/"):
             path /= name
         claim(path.parent, path.name, overwrite=overwrite, source=source)
-        circuit = cells(agent, whole).circuit
         if to == "loihi":
             from ..export.budget import export_loihi
 

@@ -11,6 +11,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import to_rgb
 from matplotlib.figure import Figure
+from matplotlib.layout_engine import ConstrainedLayoutEngine
 
 from ..snn.agent import DIRECTIONS
 from ..stimuli.files import atomic
@@ -32,7 +33,7 @@ RASTERS = {
     "lgmd": ("LGMD", "cells", (BLUE,)),
 }
 # Later back ends are drawn thinner, so that equal traces all stay visible.
-BACKEND_COLOURS = (SKY, BLUE, ORANGE, GREEN, PINK, RUST)
+BACKEND_COLOURS = (SKY, ORANGE, BLUE, GREEN, PINK, RUST)
 PICTURES = 7
 COLUMNS = 1024  # of a raster; no more than it has pixels
 MOST_POINTS = 4000
@@ -74,9 +75,9 @@ def run_figure(result: Result, contact_time: float | None = None) -> Figure:
         _raster(axes, name, raster, result.frames / result.fps)
     for axes, panel in zip(rows[len(rasters) :], traces, strict=False):
         for name, values in panel.lines.items():
-            _trace(axes, result.times, values, color=COLOURS[name], label=name, linewidth=1.5)
+            _trace(axes, result.times, values, color=COLOURS[name], linewidth=1.5)
         if len(panel.lines) > 1:
-            axes.legend(loc="upper left", ncols=4, frameon=False, fontsize=8, borderaxespad=0)
+            _key(axes, {name: COLOURS[name] for name in panel.lines})
         _finish(axes, panel)
     _alarms(rows[-1], {NAMES[name]: flags for name, flags in result.alarms.items()}, result.fps)
     return figure
@@ -129,7 +130,8 @@ def _timeline(
     result: Result, subtitle: str, heights: list[float], contact_time: float | None, footer: bool = False
 ) -> tuple[Figure, list[Axes]]:
     """A title, a strip of frames, and rows that share the time axis; a `footer` row has its own."""
-    figure = Figure(figsize=(10, 2.3 + sum(heights) + 0.1 * len(heights)), layout="constrained")
+    size = 10, 2.3 + sum(heights) + 0.1 * len(heights)
+    figure = Figure(size, layout=ConstrainedLayoutEngine(w_pad=0.06))
     top, bottom = figure.subfigures(2, 1, height_ratios=[1.6, 0.6 + sum(heights)], squeeze=False).flat
     top.suptitle(
         f"{plain(result.name)}: {verdict(result.alarm_time)}  ·  {subtitle}", parse_math=False, fontsize=12
@@ -151,12 +153,13 @@ def _timeline(
         place = timed[0].get_xaxis_transform()
         timed[0].text(contact_time, 1.02, "contact", transform=place, fontsize=8, ha="right", va="bottom")
     timed[-1].set_xlabel("time, s", fontsize=9)
+    figure.align_ylabels(rows)
     return figure, rows
 
 
 def _strip(row: list[Axes], result: Result) -> None:
     kept = np.array(sorted(result.sketch.pictures))
-    shown = kept[np.abs(kept - np.linspace(0, kept[-1], PICTURES)[:, None]).argmin(axis=1)]
+    shown = kept[np.abs(kept - np.linspace(0, kept[-1] + 1, PICTURES, False)[:, None]).argmin(axis=1)]
     if result.alarm_frame is not None:
         shown[np.abs(shown - result.alarm_frame).argmin()] = result.alarm_frame
     for axes in row:
@@ -187,8 +190,14 @@ def _raster(axes: Axes, name: str, raster: Raster, seconds: float) -> None:
     axes.set_ylabel(f"{title}\n{rows}", fontsize=9)
     axes.set_yticks([0, len(picture)])
     if len(colours) > 1:
-        for y, word, colour in zip((0.6, 0.4), ("ON", "OFF"), colours, strict=True):
-            axes.text(1.005, y, word, color=colour, transform=axes.transAxes, fontsize=8, va="center")
+        _key(axes, dict(zip(("ON", "OFF"), colours, strict=True)))
+
+
+def _key(axes: Axes, colours: Mapping[str, str]) -> None:
+    """Coloured words in the margin, where they hide no data."""
+    for n, (word, colour) in enumerate(colours.items()):
+        y = 0.5 + 0.2 * ((len(colours) - 1) / 2 - n)
+        axes.text(1.005, y, word, color=colour, transform=axes.transAxes, fontsize=8, va="center")
 
 
 def _trace(axes: Axes, times: np.ndarray, values: np.ndarray, **style: Any) -> None:
@@ -217,7 +226,7 @@ def _alarms(axes: Axes, alarms: Mapping[str, np.ndarray], fps: float) -> None:
         axes.broken_barh(bars, (row - 0.33, 0.66), color=ALARM, linewidth=0.5)
     axes.set_yticks(range(len(alarms)), list(alarms))
     axes.set_ylim(len(alarms) - 0.4, -0.6)
-    axes.text(1.005, 0.5, "alarm", color=ALARM, transform=axes.transAxes, fontsize=8, va="center")
+    _key(axes, {"alarm": ALARM})
 
 
 def _first_alarms(axes: Axes, comparison: Comparison, styles: Mapping[str, dict[str, Any]]) -> None:

@@ -15,7 +15,7 @@ from ..snn.simulator import Activity, Spikes
 from ..stimuli.clip import Clip, read
 from ..stimuli.errors import InputError
 from ..stimuli.files import write_json
-from .outputs import Progress, claim, quiet, writing
+from .outputs import Progress, claim, quiet, together
 from .sketch import Sketch
 from .stream import Reading, Stream, cells, pieces
 
@@ -158,19 +158,15 @@ def run(
 def save(
     result: Result, out: Path, clip: Clip | None, progress: Progress, contact_time: float | None = None
 ) -> None:
-    """With a `clip`, its annotated video too. The JSON goes first and comes last, so it marks a whole set."""
+    """The figure and the JSON; with a `clip`, its annotated video too."""
     from .annotate import write_annotated
     from .figures import save_figure
 
-    with writing(out):
-        figure = result.figure(contact_time)
+    with together(out, VIDEO, FIGURE, JSON) as scratch:
+        save_figure(result.figure(contact_time), scratch / FIGURE)
+        write_json(scratch / JSON, result.as_json())
         if clip:
-            write_annotated(out / VIDEO, clip, result, progress)
-        else:
-            (out / VIDEO).unlink(missing_ok=True)  # it shows the run that is being overwritten
-        (out / JSON).unlink(missing_ok=True)
-        save_figure(figure, out / FIGURE)
-        write_json(out / JSON, result.as_json())
+            write_annotated(scratch / VIDEO, clip, result, progress)
 
 
 def first(flags: np.ndarray) -> int | None:

@@ -34,6 +34,8 @@ def compare(
 
 def summary(comparison: Comparison) -> str:
     """A column for each back end."""
+    from ..compare import QUANTISED
+
     clips, lines = comparison.clips, {}
     for row in comparison.backends:
         mismatch, joules = row.get("mismatch", {}), row.get("estimated_loihi_joules")
@@ -57,4 +59,12 @@ def summary(comparison: Comparison) -> str:
         }
         for title, value in column.items():
             lines.setdefault(title, {"": title})[row["backend"]] = value
-    return table(line for line in lines.values() if any(v is not None for v in list(line.values())[1:]))
+    filled = [line for line in lines.values() if any(v is not None for v in list(line.values())[1:])]
+    pairs = [(row["backend"], row["mismatch"]["against"]) for row in comparison.backends if "mismatch" in row]
+    notes = ["Times include recording every spike, in order to compare them."] if pairs else []
+    notes += [
+        f"{name} and {other} are not meant to match spike for spike: one is rounded to the chip's integers."
+        for name, other in pairs
+        if (name in QUANTISED) != (other in QUANTISED)
+    ]
+    return "\n".join([table(filled), *[""] * bool(notes), *notes])

@@ -25,5 +25,5 @@ def demo(
         as_json,
         f"   {tour.out / FIGURE}\n",
         summary(tour.comparison),
-        "\nLoihi here is nengo-loihi's emulator. Next: lobula run YOUR-VIDEO --out results",
+        "loihi is nengo-loihi's emulator, not a chip.\n\nNext: lobula run YOUR-VIDEO --out results",
     )

@@ -1,0 +1,89 @@
+import warnings
+from dataclasses import astuple
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from lobula.experiments import Agent, Stream, compare, run, score
+from lobula.experiments.agreement import Correlation, Meter, Mismatch, same_outcome
+from lobula.export.energy import work
+from lobula.snn.simulator import Activity, Spikes, mismatch
+from lobula.stimuli import read_set, sample_footage
+from recordings import texture
+
+
+def test_the_same_outcome_is_two_silences_or_alarms_within_two_frames():
+    pairs = [(None, None), (0, None), (None, 1), (0, 2), (5, 2)]
+    assert [same_outcome(*pair) for pair in pairs] == [True, False, False, True, False]
+
+
+@given(st.integers(0, 1000), st.integers(1, 29))
+def test_a_correlation_in_pieces_is_numpys(seed, cut):
+    a, b = np.random.default_rng(seed).random((2, 30)).cumsum(axis=0)
+    correlation, flat = Correlation(), Correlation()
+    for part in (slice(cut), slice(cut, None)):
+        correlation.add(a[part], b[part])
+        flat.add(a[part], np.full(30, 0.1)[part])
+    assert correlation.r == pytest.approx(np.corrcoef(a, b)[0, 1]) and flat.r is None
+
+
+@given(st.lists(st.tuples(*[st.sets(st.tuples(st.integers(0, 3), st.integers(0, 3)))] * 2), min_size=1))
+def test_mismatches_in_pieces_are_the_sets_differences(pieces):
+    total = Mismatch()
+    for pair in pieces:
+        total.add(*({"cells": Spikes(*np.array(sorted(one), int).reshape(-1, 2).T)} for one in pair))
+    assert total.differing["cells"] == sum(len(a ^ b) for a, b in pieces)
+    assert total.either["cells"] == sum(len(a | b) for a, b in pieces)
+
+
+def test_work_in_pieces_is_the_work_of_the_whole(tiny_agent, monkeypatch):
+    monkeypatch.setattr(Meter, "STEPS", 100)
+    with Stream(tiny_agent) as stream:
+        meter, parts = Meter(stream.detector.circuit), []
+        for n, frame in enumerate(texture(12, 16, 20)):
+            stream.feed(frame, n == 11)
+            meter.add(stream.activity, n == 11)
+            parts.append(stream.activity)
+    whole = work(stream.detector.circuit, Activity.joined(parts).counts)
+    assert astuple(meter.work) == pytest.approx(astuple(whole), abs=5)  # each piece is rounded
+
+
+def test_a_comparison_agrees_with_separate_runs(approach_scene):
+    frames = approach_scene.source
+    rate, fast, rounded = compare(frames, backends="fast, fast-loihi").backends
+    runs = [run(frames, backend=name, record="lgmd_s") for name in ("fast", "fast-loihi")]
+    reference = run(frames, backend="rate").traces["lgmd"]
+    assert fast["correlation"]["lgmd"] == pytest.approx(np.corrcoef(runs[0].traces["lgmd"], reference)[0, 1])
+    differing = mismatch(*(result.recorded["lgmd_s"] for result in runs))
+    assert rounded["mismatch"]["populations"]["lgmd_s"] == pytest.approx(differing)
+    assert rounded["mismatch"]["populations"]["ganglion"] == 0
+    assert rate["multiply_adds"] == 60 * 8000 * 12
+    assert fast["spikes"] == pytest.approx(sum(n.sum() for n in runs[0].spikes.values()), rel=0.01)
+
+
+def test_each_back_end_is_set_against_one_with_its_own_arithmetic(tiny_agent):
+    with warnings.catch_warnings(action="error"):
+        rows = compare(texture(4, 16, 20), tiny_agent, ["fast", "fast-loihi", "nengo", "loihi"]).backends
+    against = {row["backend"]: row["mismatch"] for row in rows[2:]}
+    assert [one["against"] for one in against.values()] == ["fast", "fast", "fast-loihi"]
+    assert against["nengo"]["same_spikes"] and against["loihi"]["differing_spikes"] == 0
+
+
+def test_no_clip_of_a_set_is_touched_by_the_one_before(small_set):
+    agent = Agent.load("paper").with_genes(lgmd_threshold=0.52, ffi_threshold=30.0)
+    alone = [run(clip.source, agent).alarm_time for clip in read_set(small_set)]
+    assert alone[0] is None and None not in alone[1:]
+    assert [clip.alarm_times["fast"] for clip in compare(small_set, agent, ["fast"]).clips] == alone
+    for cores in (1, 2):
+        assert [clip.alarm_time for clip in score(small_set, agent, cores=cores).clips] == alone
+
+
+@pytest.mark.slow
+def test_every_back_end_takes_a_real_video_of_several_pieces(tiny_agent):
+    names = ["fast", "brian2", "brian2-cpp", "nengo", "fast-loihi", "loihi"]
+    rows = {row["backend"]: row for row in compare(sample_footage(), tiny_agent, names).backends}
+    assert all(rows[name]["mismatch"]["same_spikes"] for name in ("brian2", "brian2-cpp", "nengo", "loihi"))
+    for name in ("brian2", "brian2-cpp"):
+        result = run(sample_footage(), tiny_agent, name, raster=True)
+        assert result.frames == 250 and result.sketch.rasters["lgmd"].counts.any()
