@@ -29,7 +29,8 @@ class Feed(NamedTuple):
     """Synapses onto a population. `source` is the name of one on the chip, or anything on the host."""
 
     source: Hashable
-    weights: Any  # sparse rows, [target cell, source cell]
+    weights: Any  # sparse rows, [target cell, column]
+    columns: np.ndarray  # for each source cell
 
 
 class Route(NamedTuple):
@@ -121,7 +122,7 @@ def _core(population: Population, cells: np.ndarray, feeds: Sequence[Feed]) -> C
 def _route(feed: Feed, cells: np.ndarray) -> Route | None:
     """Source cells with the same synapses share an axon, and with the same but shifted, their memory.
 
-    So a pool of any size takes an axon a channel, and a kernel is stored a few times, not once a cell.
+    So a pool takes an axon a channel, and a kernel is stored a few times, not once a cell.
     """
     columns = feed.weights[cells].tocsc()
     columns.eliminate_zeros()
@@ -154,7 +155,7 @@ def _route(feed: Feed, cells: np.ndarray) -> Route | None:
     synapse.format(weight_exp=step.bit_length() - 2, idx_bits=TEN_BITS)  # the chip's mantissas are even
     axons = np.full(columns.shape[1], -1, np.int32)
     axons[sources] = axon_of
-    return Route(feed.source, synapse, axons)
+    return Route(feed.source, synapse, axons[feed.columns])
 
 
 def _heaviest_load(population: Population, cores: list[Core], routes: list[Route]) -> tuple[float, str]:

@@ -9,7 +9,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..snn.circuit import Circuit
+from ..snn.circuit import Circuit, Pool, Projection
+from .pools import Stages
 
 PICOJOULES = {"synaptic_operations": 23.6, "active_updates": 81.0, "idle_updates": 52.0, "spikes": 1.7}
 
@@ -38,7 +39,7 @@ def work(circuit: Circuit, counts: Mapping[str, np.ndarray]) -> Work:
     events = {p.name: counts[p.name].astype(float) for p in circuit.populations if not p.driven}
     operations = 0.0
     for projection in (p for p in circuit.projections if p.post in events):
-        fan_out = circuit.matrix(projection).count_nonzero() / circuit[projection.pre].size
+        fan_out = _fan_out(circuit, projection)
         arriving = fan_out * counts[projection.pre][: -projection.delay]
         events[projection.post][projection.delay :] += arriving
         operations += arriving.sum()
@@ -46,3 +47,10 @@ def work(circuit: Circuit, counts: Mapping[str, np.ndarray]) -> Work:
     active = round(sum(np.minimum(steps, circuit[name].size).sum() for name, steps in events.items()))
     spikes = sum(int(counts[p.name].sum()) for p in circuit.populations)
     return Work(spikes, round(operations), active, updates - active)
+
+
+def _fan_out(circuit: Circuit, projection: Projection) -> float:
+    if isinstance(projection.synapses, Pool):
+        weights = Stages.of(circuit, projection).weights
+        return float(np.count_nonzero(weights) / weights.shape[1])
+    return float(circuit.matrix(projection).count_nonzero() / circuit[projection.pre].size)

@@ -10,12 +10,13 @@ from collections.abc import Collection
 from typing import Any
 
 import numpy as np
+from scipy.sparse import csr_matrix
 
 from ..snn.circuit import Circuit, CircuitError
 from ..stimuli.errors import InputError
 from .chip import ChipPopulation
 from .cores import Feed, Layout, fewest_cores, lay_out
-from .nengo_graph import DT, Decay, Graph, Nengo
+from .nengo_graph import DT, Decay, Graph, Nengo, Pooling
 from .quantise import quantise
 
 with warnings.catch_warnings(action="ignore"):  # see cores.py
@@ -35,7 +36,7 @@ with warnings.catch_warnings(action="ignore"):  # see cores.py
 def chip_graph(quantised: Circuit, chips: int) -> Graph:
     """With the driven cells and their delay lines marked for the host."""
     fewest_cores([p for p in quantised.populations if not p.driven], chips)  # before any large array is made
-    graph = Graph(quantised, sum_pools=False)  # a node that sums would be on the host
+    graph = Graph(quantised)
     nengo_loihi.add_params(graph.network)
     for name in graph.inputs:
         graph.network.config[graph.ensembles[name]].on_chip = False
@@ -65,7 +66,7 @@ class ChipModel(Model):
                 host.build(connection)
             elif split.on_chip(post) and isinstance(connection.synapse, Decay):
                 source = _population(pre).name if split.on_chip(pre) else connection.pre_obj
-                feeds[_population(post).name].append(Feed(source, connection.transform.init))
+                feeds[_population(post).name].append(_feed(source, connection.transform))
             else:
                 raise CircuitError(f"{connection}: on Loihi, only a circuit's projections can join the chip")
         self.layout = lay_out(populations, feeds, self.chips)
@@ -101,6 +102,12 @@ class ChipModel(Model):
         self.add_probe(reader)
         self.nengo_probes.append(probe)
         self.params[probe] = []
+
+
+def _feed(source: Any, transform: Any) -> Feed:
+    if isinstance(transform, Pooling):
+        return Feed(source, csr_matrix(transform.stages.weights), transform.stages.channels)
+    return Feed(source, transform.init, np.arange(transform.size_in))
 
 
 def _population(ensemble: Any) -> ChipPopulation:

@@ -19,14 +19,17 @@ from scipy.sparse import csr_matrix
 
 from ..snn.circuit import Circuit, Pool, Population, Projection
 from ..snn.simulator import Activity, Currents, Simulator, Spikes
+from .pools import Stages
 
 with warnings.catch_warnings(action="ignore", category=DeprecationWarning):  # it imports numpy.core
     import nengo
-    from nengo.builder import Model
+    from nengo.builder import Builder, Model, Signal
+    from nengo.builder.operator import SimPyFunc
     from nengo.dists import Choice
     from nengo.neurons import NeuronType
     from nengo.params import IntParam, NumberParam, Parameter
     from nengo.synapses import Synapse
+    from nengo.transforms import Transform
 
 DT = 0.001
 BATCH = 10  # steps between emptyings of the probes, which hold a value for every cell and step
@@ -114,10 +117,39 @@ class DelayLine(nengo.Process):
         return step
 
 
+class Pooling(Transform):
+    """Counts each channel's spikes, and weights the counts."""
+
+    stages: Any = Parameter("stages", readonly=True)
+
+    def __init__(self, stages: Stages) -> None:
+        super().__init__()
+        self.stages = stages
+
+    @property
+    def _argreprs(self) -> list[str]:
+        return [f"{self.size_in} to {self.size_out}"]
+
+    @property
+    def size_in(self) -> int:
+        return len(self.stages.channels)
+
+    @property
+    def size_out(self) -> int:
+        return len(self.stages.weights)
+
+
+@Builder.register(Pooling)
+def _build_pooling(model: Model, pooling: Pooling, spikes: Signal, **_: Any) -> tuple[Signal, None]:
+    weighted = Signal(shape=pooling.size_out, name=f"{pooling}.weighted")
+    model.add_op(SimPyFunc(weighted, pooling.stages, t=None, x=spikes))
+    return weighted, None
+
+
 class Graph:
     """A circuit's network. `inputs` are nodes that give the driven cells what `currents` now holds."""
 
-    def __init__(self, circuit: Circuit, sum_pools: bool = True) -> None:
+    def __init__(self, circuit: Circuit) -> None:
         self.circuit = circuit
         self.network = nengo.Network(label="lobula", seed=0)
         self.currents = {p.name: np.zeros(p.size) for p in circuit.populations if p.driven}
@@ -126,7 +158,7 @@ class Graph:
             self.ensembles = {p.name: _ensemble(p) for p in circuit.populations}
             self.inputs = {name: self._input(name) for name in self.currents}
             for projection in circuit.projections:
-                self._connect(projection, sum_pools)
+                self._connect(projection)
 
     def _input(self, name: str) -> nengo.Node:
         node = nengo.Node(lambda _: self.currents[name], label=f"{name} currents")
@@ -143,20 +175,19 @@ class Graph:
             self._lines[name, delay] = line
         return self._lines.get((name, delay), neurons)
 
-    def _connect(self, projection: Projection, sum_pools: bool) -> None:
-        pre, post = self.circuit[projection.pre], self.circuit[projection.post]
-        source = self._source(pre.name, projection.delay)
-        if sum_pools and isinstance(projection.synapses, Pool):  # count first: linear, not quadratic
-            counts = nengo.Node(size_in=pre.shape[0], label=f"{projection.name}, spikes by channel")
-            cells = np.arange(pre.size)
-            members = _sparse((np.ones(pre.size), (cells // (pre.size // pre.shape[0]), cells)))
-            nengo.Connection(source, counts, transform=members, synapse=None)
-            source = counts
-            transform = np.repeat(projection.synapses.weights, post.size // post.shape[0], axis=0)
+    def _connect(self, projection: Projection) -> None:
+        if isinstance(projection.synapses, Pool):
+            transform = Pooling(Stages.of(self.circuit, projection))
         else:
-            transform = _sparse(self.circuit.matrix(projection))
-        target, synapse = self.ensembles[post.name].neurons, Decay(post.synapse_decay)
-        nengo.Connection(source, target, transform=transform, synapse=synapse, label=projection.name)
+            matrix = csr_matrix(self.circuit.matrix(projection))
+            transform = nengo.Sparse(matrix.shape, init=matrix)
+        nengo.Connection(
+            self._source(projection.pre, projection.delay),
+            self.ensembles[projection.post].neurons,
+            transform=transform,
+            synapse=Decay(self.circuit[projection.post].synapse_decay),
+            label=projection.name,
+        )
 
 
 def _ensemble(population: Population) -> nengo.Ensemble:
@@ -169,11 +200,6 @@ def _ensemble(population: Population) -> nengo.Ensemble:
         encoders=np.ones((population.size, 1)),
         label=population.name,
     )
-
-
-def _sparse(weights: Any) -> nengo.Sparse:
-    matrix = csr_matrix(weights)
-    return nengo.Sparse(matrix.shape, init=matrix)
 
 
 class Nengo(Simulator):

@@ -15,8 +15,9 @@ from typing import Any
 import nir
 import numpy as np
 
-from ..snn.circuit import Circuit, CircuitError, Kernel, Population, Projection, upstream
+from ..snn.circuit import Circuit, CircuitError, Kernel, Pool, Population, Projection, upstream
 from ..stimuli.files import atomic
+from .pools import Stages
 
 FORMAT = 1
 DT = 0.001
@@ -143,15 +144,8 @@ class NirGraph:
             nodes += _convolutions(projection.synapses, pre, post, bias[:, 0, 0])
             nodes += [_flatten(post)] if post.name in self._flat else []
         else:
-            if pre.size * post.size > MAX_DENSE:
-                raise CircuitError(
-                    f"projection {projection.name}: NIR has no sparse weights, and this would take "
-                    f"{pre.size * post.size:,} dense ones; the limit is {MAX_DENSE:,}"
-                )
             nodes += [] if pre.name in self._flat else [_flatten(pre)]
-            nodes.append(
-                nir.Affine(self.circuit.matrix(projection).astype(np.float32).toarray(), bias.ravel())
-            )
+            nodes += _dense(self.circuit, projection, bias.ravel())
         if projection in self._feedback:
             nodes[0].metadata = {"feedback": True}
             self._state(
@@ -177,6 +171,19 @@ def _refuse_what_nir_lacks(circuit: Circuit) -> None:
             raise CircuitError(
                 f"population {cells.name}: in NIR, a synaptic current and its membrane both have to leak"
             )
+
+
+def _dense(circuit: Circuit, projection: Projection, bias: np.ndarray) -> list[Any]:
+    if isinstance(projection.synapses, Pool):
+        channels, weights = Stages.of(circuit, projection)
+        counting = np.arange(weights.shape[1])[:, None] == channels
+        return [nir.Linear(counting.astype(np.float32)), nir.Affine(weights.astype(np.float32), bias)]
+    if (size := circuit[projection.pre].size * circuit[projection.post].size) > MAX_DENSE:
+        raise CircuitError(
+            f"projection {projection.name}: NIR has no sparse weights, and this would take {size:,} dense "
+            f"ones; the limit is {MAX_DENSE:,}"
+        )
+    return [nir.Affine(circuit.matrix(projection).astype(np.float32).toarray(), bias)]
 
 
 def _flatten(cells: Population) -> Any:

@@ -49,6 +49,12 @@ def test_a_population_is_split_for_its_outgoing_axons():
     assert budget(circuit)["populations"]["b"]["cores"] == 2
 
 
+def test_a_layer_that_inhibits_itself_takes_one_axon_a_core():
+    layer = Population("b", (1, 32, 128))
+    taken = budget(Circuit((layer,), (Projection("b", "b", Pool(np.array([[-0.01]]))),)))["populations"]["b"]
+    assert (taken["cores"], taken["in_axons"], taken["out_axons"]) == (4, 4, 4 * 4096)
+
+
 def test_more_chips_take_what_one_cannot():
     circuit = Circuit(tuple(Population(f"p{n}") for n in range(130)))
     with pytest.raises(CircuitError, match="at least 130 cores"):

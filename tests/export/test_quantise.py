@@ -105,7 +105,9 @@ def test_a_weight_and_a_bias_that_nearly_cancel_keep_their_difference():
 
 @given(st.integers(2, 500))
 def test_a_cell_that_counts_steps_keeps_time(steps):
-    quantised = quantise(onto_b([steps, 0, 0, 0], [-2 * steps, 0, 0, 0], threshold=steps - 0.5, bias=1, floor=0))
+    quantised = quantise(
+        onto_b([steps, 0, 0, 0], [-2 * steps, 0, 0, 0], threshold=steps - 0.5, bias=1, floor=0)
+    )
     assert quantised["b"].threshold // quantised["b"].bias + 1 == steps
 
 

@@ -74,10 +74,12 @@ def test_nor_does_a_flash_on_the_emulator():
 def test_quantising_keeps_each_subsystems_outcomes(request, source):
     real = source == "footage"
     clips = read_set(request.getfixturevalue("data") / source) if real else render_set(source, seed=1)
-    # The paper's first agent never raises the DSNs' alarm, so its threshold is brought within reach.
+    # The paper's agent raises only the LGMD's alarm, so the other thresholds are brought to just above rest.
     genes = PAPER.genes
-    still = 0.5 * np.dot(genes.dsn_weights, np.sum(genes.fusion, axis=1))
-    cells = detector(PAPER.with_genes(dsn_threshold=float(still) + 0.01))
+    fusion = 0.5 * np.sum(genes.fusion, axis=1)
+    dsn = float(fusion @ genes.dsn_weights)
+    hybrid = float(np.dot([0.5, *fusion, dsn], genes.hybrid_weights))
+    cells = detector(PAPER.with_genes(dsn_threshold=dsn + 0.002, hybrid_threshold=hybrid + 0.1))
     first = np.full((2, len(clips), len(cells.alarms)), -100)
     with simulator(cells.circuit, "fast") as exact, simulator(cells.circuit, "fast-loihi") as rounded:
         for n, clip in enumerate(clips):
