@@ -168,7 +168,7 @@ def session(preferences: dict[str, Any], standalone: bool = False) -> Generator[
     """Brian2, with a device and preferences of our own. Both are global, so the caller's are put back."""
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", module=r"brian2\.|pyparsing", category=DeprecationWarning)
-        b2 = _brian2()
+        b2 = brian2()
         preferences = PREFERENCES | preferences
         before = {name: b2.prefs[name] for name in preferences}
         device = b2.devices.cpp_standalone.device.CPPStandaloneDevice() if standalone else "runtime"
@@ -185,7 +185,7 @@ def cache() -> Path:
     return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache").absolute() / "lobula" / "brian2"
 
 
-def _brian2() -> Any:
+def brian2() -> Any:
     if "brian2" not in sys.modules:
         # Importing it takes over the reporting of all the program's errors and warnings.
         excepthook = sys.excepthook

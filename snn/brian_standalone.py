@@ -4,7 +4,7 @@ import hashlib
 import os
 import shlex
 import subprocess
-from collections.abc import Collection
+from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import replace
 from importlib.metadata import version
 from pathlib import Path
@@ -52,7 +52,6 @@ class Brian2Cpp(Simulator):
             raise InputError(f"{precision}: no such precision; choose {' or '.join(HAIR)}")
         self.precision = precision
         self._float = np.float32 if precision == "single" else np.float64
-        self._compile_command = [*_compiler(), *FLAGS[precision], *TUNING]
         self.reset(circuit)
 
     def reset(self, circuit: Circuit | None = None) -> None:
@@ -61,36 +60,16 @@ class Brian2Cpp(Simulator):
         super().__init__(circuit, self.record)
         self._model = Model(circuit, specialise=True, precision=self.precision)
         self._driven = [p for p in circuit.populations if p.driven]
-        self.project = cache() / "standalone" / self._fingerprint()
-        if not (self.project / "main").exists():
-            self._compile()
+        self.project = compiled(self._generate, [*FLAGS[self.precision], *TUNING], self._identity())
 
-    def _fingerprint(self) -> str:
-        """Of all that the program depends on: the model but for its numbers, the tools and the processor."""
+    def _identity(self) -> Iterator[bytes]:
+        """The model, but for its numbers."""
         model = self._model
-        machine = _call([*self._compile_command, "-dM", "-E", "-x", "c++", os.devnull])
-        code = [path.read_text("utf-8") for path in sorted(Path(__file__).parent.glob("brian*.py"))]
         inputs = (self.circuit.frame_steps, [p.name for p in self._driven], self.record, model.places)
-        digest = hashlib.sha256(
-            repr((machine, self.precision, version("brian2"), code, inputs, model.newer)).encode()
-        )
+        yield repr((self.precision, inputs, model.newer)).encode()
         for part in (*model.groups.values(), *model.bundles):
             for field in vars(replace(part, numbers={})).values():
-                digest.update(field.tobytes() if isinstance(field, np.ndarray) else repr(field).encode())
-        return digest.hexdigest()[:24]
-
-    def _compile(self) -> None:
-        self.project.parent.mkdir(parents=True, exist_ok=True)
-        # Built aside and then renamed, so that two runs at once never see half a program.
-        with TemporaryDirectory(prefix=".partial-", dir=self.project.parent) as scratch:
-            folder = Path(scratch) / "project"
-            self._generate(folder)
-            _make(folder, self._compile_command)
-            try:
-                folder.rename(self.project)
-            except OSError:
-                if not (self.project / "main").exists():
-                    raise
+                yield field.tobytes() if isinstance(field, np.ndarray) else repr(field).encode()
 
     def _generate(self, folder: Path) -> None:
         preferences = {
@@ -128,7 +107,7 @@ class Brian2Cpp(Simulator):
                         np.int32 if DECLARATIONS.get(variable) == "integer" else self._float
                     ).tofile(path)
                     command.append(f"{path.name}={path}")
-            _call(command, self.project)
+            call(command, self.project)
 
             def result(monitor: str, variable: str, dtype: type) -> np.ndarray:
                 (path,) = folder.glob(f"_dynamic_array_{monitor}_{variable}_*")
@@ -141,6 +120,33 @@ class Brian2Cpp(Simulator):
             }
             seconds = float((folder / "last_run_info.txt").read_text().split()[0])
         return model.activity(tallies, spikes, seconds)
+
+
+def compiled(generate: Callable[[Path], None], flags: list[str], identity: Iterable[bytes]) -> Path:
+    """The folder of the project that `generate` writes, with its program `main`.
+
+    It is compiled once for each `identity`, set of tools and processor.
+    """
+    command = [*_compiler(), *flags]
+    machine = call([*command, "-dM", "-E", "-x", "c++", os.devnull])
+    code = [path.read_text("utf-8") for path in sorted(Path(__file__).parent.glob("brian*.py"))]
+    digest = hashlib.sha256(repr((machine, version("brian2"), code)).encode())
+    for part in identity:
+        digest.update(part)
+    project = cache() / "standalone" / digest.hexdigest()[:24]
+    if not (project / "main").exists():
+        project.parent.mkdir(parents=True, exist_ok=True)
+        # Built aside and then renamed, so that two runs at once never see half a program.
+        with TemporaryDirectory(prefix=".partial-", dir=project.parent) as scratch:
+            folder = Path(scratch) / "project"
+            generate(folder)
+            _make(folder, command)
+            try:
+                folder.rename(project)
+            except OSError:
+                if not (project / "main").exists():
+                    raise
+    return project
 
 
 def _make(folder: Path, compiler: list[str]) -> None:
@@ -156,16 +162,16 @@ def _make(folder: Path, compiler: list[str]) -> None:
                     "namespace brian;", f"namespace brian; using namespace helpers_{n};"
                 )
         (folder / f"{unit}.cc").write_text("\n".join(sources), "utf-8")
-        _call([*compiler, *flags, "-I.", "-c", f"{unit}.cc"], folder)
+        call([*compiler, *flags, "-I.", "-c", f"{unit}.cc"], folder)
     # At link time -ffast-math only flushes subnormal numbers to zero. Leaks reach them, and they are slow.
-    _call([*_compiler(), "-ffast-math", "loop.o", "setup.o", "-o", "main"], folder)
+    call([*_compiler(), "-ffast-math", "loop.o", "setup.o", "-o", "main"], folder)
 
 
 def _compiler() -> list[str]:
     return shlex.split(os.environ.get("CXX", "g++"))
 
 
-def _call(command: list[str], folder: Path | None = None) -> str:
+def call(command: list[str], folder: Path | None = None) -> str:
     try:
         return subprocess.run(command, cwd=folder, capture_output=True, text=True, check=True).stdout
     except (OSError, subprocess.CalledProcessError) as error:
