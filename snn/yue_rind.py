@@ -37,7 +37,7 @@ FFI_QUANTUM, FFI_PARTS = 6.4, 32  # these cells carry what is left over into the
 
 RECRUITS = 64  # cells that share one value of u
 FFI_RECRUITS, FFI_STEP = 256, 0.25
-POOL_TAU, FUSION_TAU = 6.0, 4.0
+POOL_TAU, FUSION_TAU = 6.0, 3.0
 TRACE_LATENCY = 7
 FFI_LEAD = 3  # steps by which FFI is ahead of the spikes that it has to silence (fitted)
 
@@ -53,11 +53,11 @@ class Decision(NamedTuple):
 
 
 DECISIONS = {
-    "lgmd": Decision(2, 26, 202, 34),
-    "hybrid": Decision(8, 16, 192, 28),
-    "dsn": Decision(8, 16, 192, 28),
+    "lgmd": Decision(2, 24, 202, 40),
+    "hybrid": Decision(4, 16, 196, 35),
+    "dsn": Decision(4, 16, 196, 35),
 }
-LGMD_RIPPLE = 1.15  # the peaks of the LGMD's input over its mean
+LGMD_RIPPLE = 1.12  # the peaks of the LGMD's input over its mean
 
 SURROUND = np.array([[1, 2, 1], [2, 0, 2], [1, 2, 1]]) / 8
 OPPONENT = np.array([[1, -1], [-1, 1]])[:, :, None, None]  # ON and OFF cancel before they are rectified
@@ -104,12 +104,12 @@ def _ganglia(grid: Grid) -> Parts:
 
 def _lgmd(grid: Grid, genes: Genome) -> Parts:
     """Lateral inhibition (2), the S layer, whose leak stands for T_r (3, 4), and the LGMD. All fitted."""
-    yield Population("surround", (2, *grid), threshold=15 / 16, floor=0)
+    yield Population("surround", (2, *grid), threshold=13 / 16, floor=0)
     yield Projection("ganglion", "surround", Kernel(OPPONENT * SURROUND), LATE)
-    yield Population("lgmd_s", (1, *grid), threshold=1.72, tau_membrane=20, floor=-2)
+    yield Population("lgmd_s", (1, *grid), threshold=1.445, tau_membrane=13, floor=-2)
     yield Projection("ganglion", "lgmd_s", Kernel(BOTH))
-    yield Projection("surround", "lgmd_s", Kernel(-1.2 * genes.inhibition_weight * BOTH))
-    yield from _sigmoid("lgmd", grid, quantum=12.7)
+    yield Projection("surround", "lgmd_s", Kernel(-1.08 * genes.inhibition_weight * BOTH))
+    yield from _sigmoid("lgmd", grid, quantum=11.15)
 
 
 def _ffi(grid: Grid, genes: Genome) -> Parts:
@@ -138,7 +138,7 @@ def _dsns(grid: Grid) -> Parts:
         yield Population(f"{name}_s", (1, *grid), threshold=1.21, tau_membrane=10, floor=-4)
         yield Projection("ganglion", f"{name}_s", Kernel(BOTH))
         yield Projection(source, f"{name}_s", Kernel(-8 * BOTH, padding=padding))
-        yield from _sigmoid(name, grid, quantum=11.9)
+        yield from _sigmoid(name, grid, quantum=11.7)
 
 
 def _decisions(genes: Genome) -> Parts:
