@@ -1,7 +1,7 @@
 """Many agents on the same clips. On the fast engine, what their genes leave alone is simulated only once."""
 
 import hashlib
-from collections import OrderedDict
+from collections import OrderedDict, defaultdict
 from collections.abc import Sequence
 from threading import Lock
 
@@ -15,7 +15,9 @@ from ..snn.simulator import Currents, Simulator
 from ..snn.yue_rind import detector
 from .backends import simulator_class
 
-CACHE_BYTES = 600 << 20
+TAPE_BYTES = 400 << 20  # for each subsystem; beyond this, layers that no gene changes are simulated again
+COUNT_BYTES = 64 << 20  # for each population
+CELLS_A_VERSION = 8  # the larger a population, the more of its versions are worth keeping
 
 
 class SpikingAlarms:
@@ -28,8 +30,11 @@ class SpikingAlarms:
         self._cache = cache
         self._lock = Lock()
         self._simulator: Simulator | None = None
-        self._recordings: OrderedDict[bytes, list[Recording]] = OrderedDict()
-        self._bytes = 0
+        self._frames = sum(map(len, self._clips))
+        # By population, then by fingerprint; the last used comes last.
+        self._counts: dict[str, OrderedDict[bytes, list[Recording]]] = defaultdict(OrderedDict)
+        # By the alarm that they serve, whose circuit decides their layout, then by fingerprint.
+        self._tapes: dict[str, dict[bytes, list[Recording]]] = defaultdict(dict)
 
     def __call__(self, agent: Agent) -> list[np.ndarray]:
         whole = detector(agent)
@@ -56,16 +61,31 @@ class SpikingAlarms:
     def _replayed(self, whole: Detector, eye: str, name: str) -> list[Recording]:
         """Simulate back from this population only as far as ones that an earlier agent had just the same."""
         assert issubclass(self._kind, Fast)
-        circuit, keys = whole.circuit, _fingerprints(whole.circuit, eye)
+        circuit = whole.circuit.needed_for([name])
+        keys, wired = (
+            _fingerprints(circuit, eye),
+            [p for p in circuit.projections if not isinstance(p.synapses, Pool)],
+        )
         with self._lock:
-            known = {other: self._recordings[key] for other, key in keys.items() if key in self._recordings}
-            needed = upstream([name], [p for p in circuit.projections if p.post not in known])
-            for other in upstream([name], circuit.projections).intersection(known):
-                self._recordings.move_to_end(keys[other])
+            tapes = self._tapes[name]
+            known = {p: self._counts[p][key] for p, key in keys.items() if key in self._counts[p]}
+            for other in known:
+                self._counts[other].move_to_end(keys[other])
+            known |= {p: tapes[key] for p, key in keys.items() if key in tapes}
+            seen = set(known)
+        # Counts are enough for a pool, but a kernel or a matrix needs a tape of the spikes.
+        while lacking := {
+            p.pre for p in wired if p.post not in known and p.pre in known and not known[p.pre][0].tape
+        }:
+            known = {p: recordings for p, recordings in known.items() if p not in lacking}
         if name in known:
             return known[name]
+        needed = upstream([name], [p for p in circuit.projections if p.post not in known])
         replayed, fresh = needed.intersection(known), needed.difference(known)
-        taped = fresh.intersection(p.pre for p in circuit.projections if not isinstance(p.synapses, Pool))
+        taped = fresh & seen  # needed a second time just as they were, so probably again
+        most_bytes = sum(circuit[p].size for p in taped) * circuit.frame_steps * self._frames // 8
+        taped = taped if most_bytes + sum(map(_size, list(tapes.values()))) < TAPE_BYTES else set()
+
         results: dict[str, list[Recording]] = {other: [] for other in fresh}
         with self._kind(circuit, taped, threads=1, replay=replayed, idle=keys.keys() - needed) as engine:
             for n, clip in enumerate(self._clips):
@@ -73,17 +93,20 @@ class SpikingAlarms:
                 engine.reset()
                 played = engine.play(len(clip), {**currents, **{p: known[p][n] for p in replayed}})
                 for other in fresh:
-                    results[other].append(played[other]._replace(counts=played[other].counts.copy()))
-        self._keep({keys[other]: recordings for other, recordings in results.items()})
-        return results[name]
-
-    def _keep(self, fresh: dict[bytes, list[Recording]]) -> None:
+                    counts = played[other].counts.astype(np.min_scalar_type(circuit[other].size))
+                    results[other].append(Recording(counts, played[other].tape))
         with self._lock:
-            for key in fresh.keys() - self._recordings.keys():
-                self._recordings[key] = fresh[key]
-                self._bytes += _size(fresh[key])
-            while self._bytes > CACHE_BYTES:
-                self._bytes -= _size(self._recordings.popitem(last=False)[1])
+            for other, recordings in results.items():
+                if other in taped:
+                    tapes[keys[other]] = recordings
+                    continue
+                versions = self._counts[other]
+                versions[keys[other]] = recordings
+                if len(versions) > 2 + min(
+                    circuit[other].size // CELLS_A_VERSION, COUNT_BYTES // _size(recordings)
+                ):
+                    versions.popitem(last=False)
+        return results[name]
 
 
 def _size(recordings: list[Recording]) -> int:

@@ -31,9 +31,10 @@ def relatives():
 
 
 @pytest.mark.parametrize("backend", ["fast", "fast-loihi"])
-@pytest.mark.parametrize("room", [evaluate.CACHE_BYTES, 1 << 20])
+@pytest.mark.parametrize("room", [1 << 30, 0])
 def test_the_cache_changes_no_alarm(clips, backend, room, monkeypatch):
-    monkeypatch.setattr(evaluate, "CACHE_BYTES", room)
+    monkeypatch.setattr(evaluate, "TAPE_BYTES", room)
+    monkeypatch.setattr(evaluate, "COUNT_BYTES", room)
     cached, plain = SpikingAlarms(clips, backend), SpikingAlarms(clips, backend, cache=False)
     expected = [np.concatenate(plain(agent)).tolist() for agent in relatives()]
     assert len({tuple(alarms) for alarms in expected}) == len(expected)
