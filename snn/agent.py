@@ -14,6 +14,7 @@ from ..stimuli.files import write_json
 
 Subsystem = Literal["lgmd", "hybrid", "dsn"]
 SUBSYSTEMS: tuple[Subsystem, ...] = get_args(Subsystem)
+Eye = Literal["uniform", "foveated"]
 DIRECTIONS = ("left", "right", "up", "down")
 FPS = 25.0
 BUILT_IN = Path(__file__).parent / "agents"
@@ -62,6 +63,7 @@ class Agent(Checked):
     size: tuple[Side, Side] = (100, 80)  # width, height
     persistence: Annotated[tuple[Annotated[float, Field(ge=0, lt=1)], ...], Field(max_length=16)] = ()  # p_i
     fusion_input: Literal["sigmoid", "mean"] = "sigmoid"  # u, or U / n_cell, in (13)
+    eye: Eye = "uniform"  # a ganglion cell a pixel, or Wei and Yang's mosaic
 
     def with_genes(self, **genes: object) -> Agent:
         return self.model_copy(update={"genes": Genome.model_validate(self.genes.model_dump() | genes)})

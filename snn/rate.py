@@ -33,7 +33,8 @@ class RateModel:
         self.agent = agent
         self.subsystems = SUBSYSTEMS if whole else (agent.genes.subsystem,)
         self._change = Change(agent.persistence)
-        self._layers = Layers(agent.size, directions=self.subsystems != ("lgmd",))
+        layers = FoveatedLayers if agent.eye == "foveated" else Layers
+        self._layers = layers(agent.size, directions=self.subsystems != ("lgmd",))
         self._runs = dict.fromkeys(self.subsystems, 0)
 
     def run(self, frames: np.ndarray) -> tuple[dict[str, np.ndarray], dict[str, np.ndarray]]:
@@ -65,7 +66,7 @@ class RateModel:
         if self._layers.directions:
             pixel += len(DIRECTIONS) * (REACH + 1 + 1)
             fusion = 16 + 4 + 6 * ("hybrid" in self.subsystems)
-        return pixel * self.agent.size[0] * self.agent.size[1] + fusion
+        return pixel * self.agent.size[0] * self.agent.size[1] + fusion + self._layers.eye_synapses
 
 
 class Change:
@@ -115,14 +116,39 @@ class Response:
 class Layers:
     """From P, of shape (n, height, width): lateral inhibition (2), FFI (7) and perhaps the DSNs (8-11)."""
 
+    eye_synapses = 0
+
     def __init__(self, size: tuple[int, int], directions: bool) -> None:
         self.directions = directions
         self._delayed = np.zeros((size[1] + 2 * REACH, size[0] + 2 * REACH))  # P, with a border of zeros
 
     def __call__(self, changes: np.ndarray) -> Response:
-        sums, change, inhibition, excited = _layers(changes, self._delayed, self.directions)
+        return self._respond(changes, changes)
+
+    def _respond(self, exciting: np.ndarray, changes: np.ndarray) -> Response:
+        sums, change, inhibition, excited = _layers(exciting, changes, self._delayed, self.directions)
         names, cells = ("ffi", *DIRECTIONS) if self.directions else ("ffi",), changes[0].size
         return Response(dict(zip(names, sums / cells, strict=False)), change, inhibition, excited, cells)
+
+
+class FoveatedLayers(Layers):
+    """Through the foveated eye. Its ON and OFF cells both excite, and cancel only in inhibition."""
+
+    def __init__(self, size: tuple[int, int], directions: bool) -> None:
+        from .foveated import eye
+
+        super().__init__(size, directions)
+        self._eye, self._ffi = eye(size), 0.0
+        # The fields and two readings; FFI has a synapse a cell, not a pixel.
+        self.eye_synapses = 3 * self._eye.reading.nnz + len(self._eye.mosaic) - size[0] * size[1]
+
+    def __call__(self, changes: np.ndarray) -> Response:
+        responses = self._eye.responses(changes)
+        sizes = np.abs(responses)
+        response = self._respond(self._eye.read(sizes), self._eye.read(responses))
+        ffi = np.append(self._ffi, sizes.mean(axis=(1, 2)))
+        response.pooled["ffi"], self._ffi = ffi[:-1], ffi[-1]
+        return response
 
 
 def sigmoid(mean: np.ndarray) -> np.ndarray:
@@ -197,7 +223,9 @@ def _at(layer: np.ndarray, y: int, x: int) -> float:
 
 
 @njit(cache=True, nogil=True, fastmath={"reassoc"})
-def _layers(changes: np.ndarray, delayed: np.ndarray, directions: bool) -> tuple[np.ndarray, ...]:
+def _layers(
+    exciting: np.ndarray, changes: np.ndarray, delayed: np.ndarray, directions: bool
+) -> tuple[np.ndarray, ...]:
     frames, height, width = changes.shape
     sums, excited = np.zeros((5, frames)), np.zeros(frames, np.int64)
     change, inhibition, kept = np.empty(changes.size), np.empty(changes.size), 0
@@ -205,7 +233,7 @@ def _layers(changes: np.ndarray, delayed: np.ndarray, directions: bool) -> tuple
     for f in range(frames):
         left = right = up = down = 0.0
         for y in range(REACH, height + REACH):
-            row, count, quiet = changes[f, y - REACH], 0, True
+            row, count, quiet = exciting[f, y - REACH], 0, True
             for x in range(width):
                 quiet &= abs(row[x]) < S_THRESHOLD
             if quiet:

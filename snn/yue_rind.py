@@ -76,10 +76,15 @@ def detector(agent: Agent) -> Detector:
         tuple(part for part in parts if isinstance(part, Projection)),
         FRAME,
     )
+    fields = np.asarray
+    if agent.eye == "foveated":
+        from . import foveated
+
+        circuit, fields = foveated.rewired(circuit, agent.size), foveated.eye(agent.size).responses
 
     def eye() -> Callable[[np.ndarray], Currents]:
         photoreceptors = Photoreceptors(agent.persistence)
-        return lambda frames: _currents(photoreceptors(frames))
+        return lambda frames: _currents(fields(photoreceptors(frames)))
 
     u = {name: Readout(name, TRACE_LATENCY, 0.5 / RECRUITS / FRAME, 0.5) for name in ("lgmd", *DIRECTIONS)}
     traces = {"lgmd": u["lgmd"], "ffi": Readout("ffi", TRACE_LATENCY - FFI_LEAD, FFI_STEP / FRAME)} | u

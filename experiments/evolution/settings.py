@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal, Self
 import numpy as np
 from pydantic import AfterValidator, Field, ValidationError, model_validator
 
-from ...snn.agent import SUBSYSTEMS, Agent, Checked, Gene, Genome, Side, Subsystem
+from ...snn.agent import SUBSYSTEMS, Agent, Checked, Eye, Gene, Genome, Side, Subsystem
 from ...stimuli.errors import InputError
 from ..backends import BACKENDS
 from ..scoring import Rule
@@ -54,9 +54,10 @@ class Settings(Checked):
     subsystem: Subsystem | None = None  # locks the switch
     dummy_genes: Annotated[int, Field(ge=0, le=1000)] = 0  # carried after the LGMD's own three
     disable_at: Annotated[int, Field(ge=2)] | None = None  # silences the commonest subsystem from then on
-    size: tuple[Side, Side] = (100, 80)  # this and the next two are passed on to every agent
+    size: tuple[Side, Side] = (100, 80)  # this and the next three are passed on to every agent
     persistence: tuple[float, ...] = ()
     fusion_input: Literal["sigmoid", "mean"] = "sigmoid"
+    eye: Eye = "uniform"
 
     @classmethod
     def of(cls, **settings: Any) -> Self:
@@ -100,5 +101,5 @@ class Settings(Checked):
         return values
 
     def agents(self, chromosomes: np.ndarray) -> list[Agent]:
-        fixed = {name: getattr(self, name) for name in ("size", "persistence", "fusion_input")}
+        fixed = {name: getattr(self, name) for name in ("size", "persistence", "fusion_input", "eye")}
         return [Agent(genes=Genome.from_vector(values), **fixed) for values in self.decode(chromosomes)]
