@@ -17,6 +17,7 @@ from ..snn.simulator import Activity, Simulator
 from ..snn.yue_rind import detector
 from ..stimuli.clip import Clip
 from ..stimuli.errors import InputError
+from ..stimuli.source import check_size
 from .backends import BACKENDS, simulator
 
 MAX_WHOLE_PIXELS = 6 * 10**7  # for a back end that cannot stream: five minutes at 100×80, 1.2 GB of currents
@@ -106,11 +107,23 @@ class Stream:
         self._ended = last
         return reading
 
+    def see(self, picture: np.ndarray) -> bool:
+        """Feed one camera picture of any size, in uint8 grey or RGB. Is the alarm on?"""
+        from ..stimuli.resize import to_grey
+
+        picture = np.asarray(picture)
+        if picture.dtype != np.uint8 or picture.ndim < 2 or picture.shape[2:] not in ((), (3,)):
+            raise InputError(f"picture: is {picture.dtype} {picture.shape}, not uint8 (height, width[, 3])")
+        check_size("picture", (picture.shape[1], picture.shape[0]))
+        return bool(self.feed(to_grey(picture, self.agent.size, 255)).alarm.any())
+
     def reset(self) -> None:
         """Forget the clip so far. Feeding after a `last` does this too."""
+        began = perf_counter()
         if self._simulator:
             self._simulator.reset()
         self._start()
+        self.seconds["build"] += perf_counter() - began
 
     def close(self) -> None:
         if self._simulator:

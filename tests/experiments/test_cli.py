@@ -2,6 +2,8 @@ import errno
 import json
 import os
 import pty
+import re
+import shlex
 import signal
 import subprocess
 import sys
@@ -11,7 +13,7 @@ import numpy as np
 import pytest
 from lobula.experiments import Agent, outputs
 from lobula.experiments.cli import COMMANDS
-from lobula.stimuli import read_set
+from lobula.stimuli import read_set, write_video
 from PIL import Image
 from recordings import record, texture
 
@@ -279,3 +281,24 @@ def test_the_whole_tour_twice_with_no_warning(tmp_path):
         assert all(row["same_outcome"] == row["clips_with_alarm"] == 1 for row in rows)
         assert rows[2]["mismatch"]["same_spikes"] and "warn" not in (done.stdout + done.stderr).lower()
         assert before.items() <= contents(tmp_path).items()
+
+
+def code_blocks(page, language):
+    text = (Path(__file__).parents[2] / "docs" / page).read_text("utf-8")
+    return re.findall(rf"```{language}\n(.*?)```", text, re.DOTALL)
+
+
+@pytest.mark.slow
+def test_the_manuals_commands_run(lobula, approach_scene):
+    write_video("video.mp4", approach_scene.source, 25)
+    lines = "".join(code_blocks("commands.md", "sh")).splitlines()
+    assert len(lines) >= 9
+    for line in lines:
+        assert lobula(*shlex.split(line)[1:]).out
+
+
+@pytest.mark.slow
+def test_the_manuals_python_runs(tmp_path):
+    script = [sys.executable, "-c", "".join(code_blocks("api.md", "python"))]
+    printed = subprocess.run(script, cwd=tmp_path, capture_output=True, text=True, check=True).stdout
+    assert "brake at frame" in printed and (tmp_path / "approach.png").exists()

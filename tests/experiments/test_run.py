@@ -72,6 +72,16 @@ def test_frames_may_be_fed_in_any_pieces_and_again(tiny_agent, backend, cuts):
         same(at_once, Reading.joined([stream.feed(part, part is parts[-1]) for part in parts]))
 
 
+@pytest.mark.parametrize(("backend", "behind"), [("rate", 0), ("fast", 1)])
+def test_a_cameras_pictures_alarm_as_their_video_does(approach_scene, backend, behind):
+    pictures = approach_scene.source.repeat(2, 1).repeat(3, 2)[..., None].repeat(3, 3)
+    with Stream("paper", backend) as stream:
+        seen = [stream.see(picture) for picture in pictures]
+        with pytest.raises(InputError, match="not uint8"):
+            stream.see(pictures[0] / 255)
+    assert seen.index(True) == run(pictures, backend=backend).alarm_frame + behind
+
+
 def test_a_stream_refuses_frames_that_it_cannot_take():
     with Stream("paper", "rate") as stream:
         with pytest.raises(InputError, match=r"takes \(n, 80, 100\)"):
@@ -110,13 +120,13 @@ def test_lossless_copies_give_the_same_traces(tmp_path):
         same(run(copy, whole=True), original)
 
 
-def test_spikes_convert_to_neo():
-    frames = np.zeros((35, 80, 100), np.uint8)
+def test_spikes_convert_to_neo(tiny_agent):
+    frames = np.zeros((35, 16, 20), np.uint8)
     frames[33:, 2, 3] = 24  # five quanta, in one ON cell
-    result = run(frames, record="lgmd_s")
+    result = run(frames, tiny_agent, record="lgmd_s")
     segment = result.to_neo()
     (train,) = (train for train in segment.spiketrains if len(train))
-    assert len(segment.spiketrains) == 8000 and train.annotations == {"population": "lgmd_s", "cell": 203}
+    assert len(segment.spiketrains) == 320 and train.annotations == {"population": "lgmd_s", "cell": 43}
     assert len(train) == result.spikes["lgmd_s"].sum()
     assert all(33 / 25 <= time <= 34 / 25 for time in train.rescale("s").magnitude)
     assert [(s.name, float(s.duration.rescale("s"))) for s in segment.analogsignals] == [
