@@ -124,7 +124,7 @@ def genes(bench: Bench) -> Result:
 def test_scenes(bench: Bench) -> Result:
     """Figure 9: evolved LGMD agents on scenes that they never saw. The traces are the rate model's."""
     winners, clips = [run.best for run in _lgmd_runs(bench, "best")], rendered("lab-test", 0)
-    figure, panels = plots.grid(len(clips), 2, width=5.5, height=1.7)
+    figure, panels = plots.grid(len(clips), 2, width=4.8, height=1.1)
     table = []
     for clip, (pictures, axes) in zip(clips, panels, strict=True):
         frames = load_frames(clip, winners[0].size)
@@ -162,7 +162,7 @@ def mutation(bench: Bench) -> Result:
 def looms(bench: Bench) -> Result:
     """Figure 13: looms with one edge still look alike to the LGMD, and not to the DSNs. On the rate model."""
     clips, table = rendered("looms", 0), []
-    figure, panels = plots.grid(len(clips), 2, width=5.5, height=1.9)
+    figure, panels = plots.grid(len(clips), 2, width=4.8, height=1.1)
     for clip, (pictures, axes) in zip(clips, panels, strict=True):
         frames = load_frames(clip)
         traces, _ = RateModel(Agent.load("paper"), whole=True).run(frames)

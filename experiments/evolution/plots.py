@@ -14,11 +14,16 @@ from .settings import GENES
 
 COLOURS = {"lgmd": "#0072b2", "hybrid": "#e69f00", "dsn": "#009e73"}
 LABELS = {"lgmd": "LGMD", "hybrid": "hybrid", "dsn": "DSN"}
+GAP = 0.85
 
 
-def grid(rows: int, columns: int, width: float = 3.8, height: float = 2.5) -> tuple[Figure, np.ndarray]:
-    figure = Figure(figsize=(width * columns, height * rows + 0.4), layout="constrained")
-    panels = figure.subplots(rows, columns, squeeze=False)
+def grid(rows: int, columns: int, width: float = 3.0, height: float = 2.0) -> tuple[Figure, np.ndarray]:
+    """Panels of this size in inches. The gaps are fixed: fitting them takes longer than an evolution."""
+    across, down = (width + GAP) * columns + 0.2, (height + GAP) * rows + 0.3
+    margins = {"left": GAP / across, "right": 1 - 0.2 / across, "bottom": 0.5 / down, "top": 1 - 0.65 / down}
+    figure = Figure(figsize=(across, down))
+    gaps = {"wspace": GAP / width, "hspace": GAP / height}
+    panels = figure.subplots(rows, columns, squeeze=False, gridspec_kw=margins | gaps)
     for axes in panels.flat:
         axes.spines[["top", "right"]].set_visible(False)
     return figure, panels
@@ -43,9 +48,9 @@ def histories(runs: Mapping[str, Evolution]) -> Figure:
             ):
                 values = np.array([row[key] for row in rows], float)
                 axes.plot(1 + np.arange(len(rows)), values, style, color=COLOURS[name], label=label)
-        counts.set(ylabel="agents (dotted: ≥ 90% fit)", xlabel="generation")
+        counts.set(ylabel="agents (dotted: ≥ 90%)", xlabel="generation")
         counts.set_title(title, loc="left")
-        fitness.set(ylabel="best fitness, % (dotted: mean)", xlabel="generation", ylim=(0, 103))
+        fitness.set(ylabel="best, % (dotted: mean)", xlabel="generation", ylim=(0, 103))
         switches(switch, run)
     legend(figure)
     return figure
@@ -69,11 +74,11 @@ def own_genes(agent: Agent) -> list[int]:
 def gene_distributions(run: Evolution, genes: Sequence[int]) -> Figure:
     """A column for each gene, in the first, middle and last generations."""
     numbers = milestones(run)
-    figure, panels = grid(len(numbers), len(genes), height=1.8)
+    figure, panels = grid(len(numbers), len(genes), height=1.2)
     for number, row in zip(numbers, panels, strict=True):
         for gene, axes in zip(genes, row, strict=True):
             limits = getattr(run.settings.ranges, GENES[gene - 1])
-            axes.hist(run.genes(number)[:, gene - 1], 30, range=limits, color="0.35")
+            axes.hist(run.genes(number)[:, gene - 1], 30, range=limits, histtype="stepfilled", color="0.35")
             axes.locator_params("y", integer=True)
             axes.set(xlabel=f"gene {gene}: {GENES[gene - 1]}", ylabel=f"agents in\ngeneration {number}")
     return figure
@@ -131,7 +136,7 @@ def legend(figure: Figure) -> None:
         for axes in figure.axes
         for line, label in zip(*axes.get_legend_handles_labels(), strict=True)
     }
-    figure.legend(named.values(), named, loc="outside upper right", ncols=5, frameon=False)
+    figure.legend(named.values(), named, loc="upper right", ncols=5, frameon=False)
 
 
 def milestones(run: Evolution) -> list[int]:
