@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from .demo import demo as demo
     from .evolution import evolve as evolve
     from .export import export as export
+    from .record import record as record
     from .run import Result as Result
     from .run import run as run
     from .score import score as score
@@ -30,6 +31,7 @@ _HOMES = {
     "demo": ".demo",
     "evolve": ".evolution",
     "export": ".export",
+    "record": ".record",
     "score": ".score",
     "simulator": ".backends",
 }

@@ -14,6 +14,7 @@ from .compare import compare
 from .demo import demo
 from .evolve import evolve, reproduce
 from .export import export
+from .record import record
 from .run import run
 from .score import score
 from .stimuli import stimuli
@@ -26,6 +27,7 @@ COMMANDS = [
     score,
     evolve,
     export,
+    record,
     reproduce,
 ]
 

@@ -22,6 +22,7 @@ from .common import (
     table,
     wrote,
 )
+from .record import LOCUST, locust
 
 Generations = Annotated[int, Option("--generations", metavar="N", help="The first, random, one counts.")]
 Population = Annotated[int, Option("--population", metavar="N", help="Agents in each generation.")]
@@ -115,8 +116,10 @@ def reproduce(
     from ..outputs import claim
     from ..reproduce_yue_rind import EXPERIMENTS
 
+    if name in LOCUST:
+        return locust(name, out, backend, seeds, seed, settings, overwrite, as_json)
     if name not in EXPERIMENTS:
-        raise InputError(f"{name}: no such experiment; choose {', '.join(EXPERIMENTS)}")
+        raise InputError(f"{name}: no such experiment; choose {', '.join([*EXPERIMENTS, *LOCUST])}")
     chosen = _settings(settings, backend=backend, seeds=seeds, seed=seed, generations=generations)
     with progress() as update:
         claim(out)
@@ -124,7 +127,7 @@ def reproduce(
         content = EXPERIMENTS[name](
             out, scheduler=scheduler, cores=cores, overwrite=overwrite, progress=update, **chosen
         )
-    show(content, as_json, table(content["table"]), f"\nWrote {', '.join(content['files'])}")
+    return show(content, as_json, table(content["table"]), f"\nWrote {', '.join(content['files'])}")
 
 
 def _settings(assignments: list[str] | None, **options: Any) -> dict[str, Any]:
