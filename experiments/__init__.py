@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from ..snn.agent import Agent as Agent
     from ..stimuli.errors import InputError as InputError
     from .backends import simulator as simulator
+    from .bench import bench as bench
     from .compare import Comparison as Comparison
     from .compare import compare as compare
     from .demo import demo as demo
@@ -34,6 +35,7 @@ _HOMES = {
     "record": ".record",
     "score": ".score",
     "simulator": ".backends",
+    "bench": ".bench",
 }
 __all__ = list(_HOMES)  # pyright: ignore[reportUnsupportedDunderAll]
 

@@ -48,7 +48,7 @@ class Decision(NamedTuple):
 
     tau: float  # of the spiking cell's synapses
     miss: int  # steps of silence that restart the count
-    count: int  # steps without a miss that raise the alarm
+    run: int  # steps without a miss that raise the alarm
     latency: int
 
 
@@ -165,14 +165,14 @@ def _decisions(genes: Genome) -> Parts:
         ("dsn", genes.dsn_threshold, 0, to_dsn),
     ):
         cell, still = f"{name}_spiking", 0.5 * (from_lgmd + from_fusion @ fusion.sum(axis=1))
-        tau, miss, count, _ = DECISIONS[name]
+        tau, miss, run, _ = DECISIONS[name]
         yield _recruits(cell, np.array([(threshold - still) * 2 * RECRUITS]), tau)
         if name != "dsn":
             yield Projection("lgmd", cell, _mean(from_lgmd, tau))
         if name != "lgmd":
             yield Projection("fusion", cell, _mean((SIGNS * from_fusion * reach).ravel(), tau))
         yield from _timer(f"{name}_miss", miss, restarted_by=cell)
-        yield from _timer(f"{name}_alarm", count, restarted_by=f"{name}_miss")
+        yield from _timer(f"{name}_alarm", run, restarted_by=f"{name}_miss")
 
 
 def _at_peaks(u: float) -> float:

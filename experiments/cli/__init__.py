@@ -9,6 +9,7 @@ from typing import Annotated
 
 import typer
 
+from .bench import bench
 from .common import guarded
 from .compare import compare
 from .demo import demo
@@ -29,6 +30,7 @@ COMMANDS = [
     export,
     record,
     reproduce,
+    bench,
 ]
 
 

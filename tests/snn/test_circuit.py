@@ -139,7 +139,9 @@ def test_random_circuits_cover_the_vocabulary():
         "sparse": [sparse.issparse(s.weights) for _, _, s, *_ in links if isinstance(s, Matrix)],
         "delay beyond a frame": [delay > c.frame_steps > 1 for *_, delay, c in links],
         "self-connection": [pre is post for pre, post, *_ in links],
-        "recurrence": [pre is not post and post.name in c.needed_for([pre.name]) for pre, post, *_, c in links],
+        "recurrence": [
+            pre is not post and post.name in c.needed_for([pre.name]) for pre, post, *_, c in links
+        ],
         "driven target": [post.driven for _, post, *_ in links],
         "several inputs": [sum(p.driven for p in c.populations) > 1 for c in circuits],
         "one step a frame": [c.frame_steps == 1 for c in circuits],

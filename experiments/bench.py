@@ -1,0 +1,178 @@
+"""Every speed figure in the docs. Each is a ratio of two times that were taken side by side."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import asdict, dataclass
+from importlib import import_module
+from pathlib import Path
+from statistics import median
+from tempfile import TemporaryDirectory
+from time import perf_counter
+from typing import Any
+
+import numpy as np
+
+from ..snn.agent import FPS, Agent
+from ..snn.detector import Detector
+from ..snn.fast.engine import cores
+from ..snn.rate import RateModel
+from ..snn.simulator import Simulator
+from ..snn.yue_rind import detector
+from ..stimuli import InputError, read, render_scene, render_set, sample_footage, write_video
+from .backends import simulator
+from .outputs import Progress, quiet
+from .transcription import transcription
+
+Clips = Mapping[str, np.ndarray]
+Timer = Callable[[], float]
+FRAMES = 125  # of each input
+
+
+@dataclass(frozen=True)
+class Race:
+    what: str
+    case: str
+    baseline: str
+    seconds: float
+    baseline_seconds: float
+
+    @property
+    def ratio(self) -> float:
+        return self.baseline_seconds / self.seconds
+
+    def as_json(self) -> dict[str, Any]:
+        return asdict(self) | {"ratio": self.ratio}
+
+
+def bench(
+    names: Sequence[str] = (), inputs: Sequence[str | Path] = (), progress: Progress | None = None
+) -> list[Race]:
+    """Run the named `BENCHMARKS`, or all. Those of the collision circuits take `inputs`, if there are any."""
+    for name in set(names).difference(BENCHMARKS):
+        raise InputError(f"{name}: no such benchmark; choose from {', '.join(BENCHMARKS)}")
+    clips = {Path(source).name: _beginning(source) for source in inputs} or {
+        "rendered approach": _beginning(render_scene("approach").source),
+        "rendered turn": _beginning(render_scene("turn").source),
+        "sample footage": _beginning(sample_footage()),
+    }
+    races = []
+    for done, name in enumerate(names or BENCHMARKS):
+        (progress or quiet)(f"timing {name}", done, len(names or BENCHMARKS))
+        races += BENCHMARKS[name](clips)
+    return races
+
+
+def _engine(clips: Clips) -> Iterator[Race]:
+    """The whole agent on one core, against Brian2 at its quickest."""
+    cells = detector(Agent.load("paper"))
+    brian = simulator(cells.circuit, "brian2-cpp", precision="single")
+    with brian, simulator(cells.circuit, threads=1) as fast:
+        for case, frames in clips.items():
+            times = _in_turns(_simulating(fast, cells, frames), _simulating(brian, cells, frames), rounds=5)
+            yield Race("fast", case, "brian2-cpp", *times)
+
+
+def _threads(clips: Clips) -> Iterator[Race]:
+    cells = detector(Agent.load("paper"))
+    with simulator(cells.circuit, threads=2) as two, simulator(cells.circuit, threads=1) as one:
+        for case, frames in clips.items() if cores() > 1 else ():
+            times = _in_turns(_simulating(two, cells, frames), _simulating(one, cells, frames), rounds=25)
+            yield Race("fast, two threads", case, "one thread", *times)
+
+
+def _rate(clips: Clips) -> Iterator[Race]:
+    agent = Agent.load("paper")
+    for case, frames in clips.items():
+        ours = _timing(lambda frames=frames: RateModel(agent, whole=True).run(frames))
+        plain = _timing(lambda frames=frames: transcription(agent, frames))
+        yield Race("rate", case, "NumPy transcription", *_in_turns(ours, plain, rounds=9))
+
+
+def _loihi(clips: Clips) -> Iterator[Race]:
+    """On the middle ten frames and with one run of the emulator, which takes seconds for each."""
+    cells = detector(Agent.load("paper"))
+    with simulator(cells.circuit, "fast-loihi", threads=1) as fast, simulator(cells.circuit, "loihi") as chip:
+        for case, frames in clips.items():
+            middle = frames[max(0, len(frames) // 2 - 5) :][:10]
+            (seconds,) = _in_turns(_simulating(fast, cells, middle), rounds=5)
+            yield Race("fast-loihi", case, "Loihi emulator", seconds, _simulating(chip, cells, middle)())
+
+
+def _reading(_: Clips) -> Iterator[Race]:
+    """Decoding, scaling and retiming, against decoding alone."""
+    import av
+
+    def decode() -> None:
+        with av.open(str(path)) as container:
+            container.streams.video[0].thread_type = "AUTO"
+            sum(1 for _ in container.decode(video=0))
+
+    with TemporaryDirectory() as folder:
+        path, large = Path(folder, "large.mp4"), read(sample_footage(), size=(1920, 1080))
+        write_video(path, (frame.astype(np.uint8) for chunk in large.chunks() for frame in chunk), FPS, False)
+        times = _in_turns(_timing(lambda: read(path).array()), _timing(decode), rounds=5)
+    yield Race("reading", "sample footage at 1080p", "decoding alone", *times)
+
+
+def _elsewhere(function: str, what: str, case: str, baseline: str, *arguments: Callable) -> Callable:
+    """A measurement that lives beside its feature, and is imported only if it is asked for."""
+
+    def measure(_: Clips) -> Iterator[Race]:
+        module, name = function.rsplit(".", 1)
+        found = getattr(import_module(module, __package__), name)(*(make() for make in arguments))
+        yield Race(what, case, baseline, found["seconds"], found["baseline_seconds"])
+
+    return measure
+
+
+def _lab() -> list:
+    return render_set("lab")
+
+
+BENCHMARKS: dict[str, Callable[[Clips], Iterator[Race]]] = {
+    "engine": _engine,
+    "threads": _threads,
+    "rate": _rate,
+    "loihi": _loihi,
+    "reading": _reading,
+    "evolution": _elsewhere(".evolution.speed.spiking_speed", "evolve, fast", "lab", "brian2-cpp", _lab),
+    "rate-evolution": _elsewhere(
+        ".evolution.speed.rate_speed", "evolve, rate", "lab", "NumPy transcription", _lab
+    ),
+    "retina": _elsewhere(".watch_checks.spiking_speed", "retina, fast", "paper plane", "brian2-cpp"),
+    "rate-retina": _elsewhere(".watch_checks.rate_speed", "retina, rate", "paper plane", "dense SciPy DoG"),
+    "sweep": _elsewhere(".rig.sweep_speed", "biophysical sweep", "10 speeds × 10 trials", "trial by trial"),
+}
+
+
+def _beginning(source: str | Path | np.ndarray) -> np.ndarray:
+    chunks = []
+    for chunk in read(source).chunks():
+        chunks.append(chunk)
+        if sum(map(len, chunks)) >= FRAMES:
+            break
+    return np.concatenate(chunks)[:FRAMES]
+
+
+def _simulating(sim: Simulator, cells: Detector, frames: np.ndarray) -> Timer:
+    currents = cells.eye()(frames)
+
+    def timer() -> float:
+        sim.reset()
+        return sim.run(currents).seconds
+
+    return timer
+
+
+def _timing(work: Callable[[], object]) -> Timer:
+    def timer() -> float:
+        began = perf_counter()
+        work()
+        return perf_counter() - began
+
+    return timer
+
+
+def _in_turns(*timers: Timer, rounds: int) -> list[float]:
+    """Median times, after a first round that compiles. Taking turns gives each the same machine."""
+    times = [[timer() for timer in timers] for _ in range(rounds + 1)]
+    return [median(column) for column in zip(*times[1:], strict=True)]
