@@ -95,7 +95,10 @@ class NirGraph:
         else:
             node = nir.CubaLIF(full(DT / fade), full(DT / leak), full(1), rest, threshold)
         node.metadata = {"lag": self._lags[cells.name]}
+        # What the bias has built up in the steps that the lag skips.
+        head_start = np.maximum(np.multiply(cells.bias, self._lags[cells.name]), cells.floor)
         lacking = {
+            "starting voltage": not leak and head_start.any() and ("v_start", head_start.tolist()),
             "floor": cells.floor > -math.inf and not memoryless and ("v_floor", scale * cells.floor),
             "refractory time": cells.refractory and ("refractory_steps", cells.refractory),
             "drop": cells.drop and not memoryless and ("v_drop", scale * cells.drop),
@@ -105,7 +108,9 @@ class NirGraph:
                 node.metadata[entry[0]] = entry[1]
                 self._state(f"population {cells.name}: NIR has no {feature}; it is the metadata {entry[0]}")
         if rest.any() and leak:
-            self._state(f"population {cells.name}: its bias is v_leak, but its voltage must start at 0")
+            self._state(
+                f"population {cells.name}: its bias is v_leak, but v must start at 0, `lag` steps early"
+            )
         self.report["populations"][cells.name] = {"node": self._add(cells.name, node), **node.metadata}
 
     def _source(self, projection: Projection) -> str:

@@ -39,6 +39,8 @@ def run(path, spikes, floors):
                 if name not in neurons:
                     values[name] = modules[name](arriving)
                     continue
+                if step == 0:
+                    arriving = arriving + torch.tensor(notes.get("v_start", 0)).float()
                 values[name], states[name] = modules[name](arriving, states.get(name))
                 fired[name].append(values[name].numpy().ravel() > 0)
                 if floors and "v_floor" in notes:
