@@ -33,7 +33,7 @@ SELECTIVITY = (
     *(APPROACH, Loom(30, receding=True), Translation(10, 40), Translation(10, 60)),
     *(Translation(10, 200), Translation(20, 100), Translation(40, 100), Translation(40, 300)),
 )
-STEPS = tuple(map(CurrentStep, (1, 2, 4, 6, 8, 10)))
+STEPS = tuple(map(CurrentStep, (0.5, 1, 2, 3, 4, 8)))
 
 
 def peak_time(

@@ -57,7 +57,9 @@ def see(clip: Clip, fov: float, p: Parameters) -> Afferents:
         raise InputError(f"fov: is {fov:g}°, and a pinhole camera's field must be from 5° to 170°")
     _check_length(clip, (clip.expected_frames or 0) / clip.fps)
     facets = Facets(clip, fov)
-    currents = _spread(_releases(facets.frames(), clip.fps, p), 1000 / clip.fps / FRAME)
+    length = 1000 / clip.fps / FRAME
+    slots = max(1, round(length))
+    currents = _spread(_staggered(_releases(facets.frames(), clip.fps, p), slots), length / slots)
     columns, s, ganglion = len(facets.azimuths), [], []
     with Fast(circuit(facets.grid, p), record=["s"], threads=1) as simulator:
         while chunk := list(islice(currents, 32)):
@@ -127,6 +129,18 @@ def _releases(frames: Iterator[np.ndarray], fps: float, p: Parameters) -> Iterat
         channels = np.zeros((2, len(level)), np.float32)
         channels[(steps < 0).astype(int), moved] = QUANTA * released
         yield channels
+
+
+def _staggered(releases: Iterable[np.ndarray], slots: int) -> Iterator[np.ndarray]:
+    """Each facet's release in one of a frame's `slots`, drawn at random, and the same in every trial.
+
+    An edge passes a facet at some moment between two frames. Were its release drawn out over the whole of a
+    slow frame, the S cells' leak would swallow it; were all at once, the cell would fire at the frame rate.
+    """
+    rng = np.random.default_rng(0)
+    for release in releases:
+        moments = rng.integers(slots, size=release.shape[-1])
+        yield from (release * (moments == slot) for slot in range(slots))
 
 
 def _spread(releases: Iterable[np.ndarray], length: float) -> Iterator[np.ndarray]:

@@ -32,7 +32,7 @@ def test_peaks_follow_the_law(laws, condition):
     assert 15 <= laws[condition]["delta_ms"] <= 35
 
 
-@pytest.mark.parametrize("screen", [Screen((320, 240), 60, 60), Screen((256, 256), 120, 240)], ids=str)
+@pytest.mark.parametrize("screen", [Screen((100, 80), 60, 25), Screen((256, 256), 120, 240)], ids=str)
 def test_the_law_holds_through_other_cameras(screen):
     law = Rig().law(Loom(speed, screen=screen) for speed in (5, 12, 24, 37, 50))
     assert law.r >= 0.98 and 15 <= law.theta <= 40 and 15 <= law.delta <= 35

@@ -25,7 +25,8 @@ def test_each_step_of_luminance_releases_half_of_what_is_left(change, spikes):
     frames[2:] += change
     ganglion = see(frames, 10).ganglion
     assert ganglion.sum() == 100 * spikes
-    assert not ganglion[:10].any() and not ganglion[20:].any()  # between the two frames that differ
+    # It starts between the two frames that differ, at 15 ms at the latest, and takes a spike a millisecond.
+    assert np.flatnonzero(ganglion)[[0, -1]].tolist() == [10, max(19, 14 + spikes)]
 
 
 def test_a_spot_excites_the_strips_at_its_azimuth():
@@ -36,14 +37,21 @@ def test_a_spot_excites_the_strips_at_its_azimuth():
     assert strips @ (np.arange(16) - 7.5) * 10 / strips.sum() == pytest.approx(30, abs=0.5)
 
 
-@pytest.mark.parametrize("screen", [Screen((320, 240), 60, 60), Screen((200, 200), 120, 1000 / 3)], ids=str)
+@pytest.mark.parametrize(
+    "screen",
+    [Screen((100, 80), 60, 25), Screen((320, 240), 70, 60), Screen((160, 160), 120, 1000 / 3)],
+    ids=str,
+)
 def test_the_cameras_size_field_and_rate_drop_out(screen):
-    def half_way(screen):
-        """When the ganglion cells have answered a 30° square's worth of facets."""
-        total = eye.see(Loom(30, screen=screen).clip(), screen.fov, Parameters()).ganglion.cumsum()
-        return np.searchsorted(total, 30**2 * eye.QUANTA)
+    def at_30_degrees(screen):
+        """When the ganglion cells have answered that many facets, and the S cells' spikes until then."""
+        seen = eye.see(Loom(30, screen=screen).clip(), screen.fov, Parameters())
+        when = np.searchsorted(seen.ganglion.cumsum(), 30**2 * eye.QUANTA)
+        return when, seen.s[:when].sum()
 
-    assert half_way(screen) == pytest.approx(half_way(Screen()), abs=6)
+    (when, spikes), (usually, usual_spikes) = at_30_degrees(screen), at_30_degrees(Screen())
+    assert when == pytest.approx(usually, abs=10)
+    assert spikes == pytest.approx(usual_spikes, rel=0.25)
 
 
 @given(st.floats(0.05, 40), st.integers(1, 12))
