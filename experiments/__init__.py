@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from .run import run as run
     from .score import score as score
     from .stream import Stream as Stream
+    from .watch import watch as watch
 
 _HOMES = {
     "Agent": "..snn.agent",
@@ -33,6 +34,7 @@ _HOMES = {
     "evolve": ".evolution",
     "export": ".export",
     "record": ".record",
+    "watch": ".watch",
     "score": ".score",
     "simulator": ".backends",
     "bench": ".bench",

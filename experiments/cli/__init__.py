@@ -19,6 +19,7 @@ from .record import record
 from .run import run
 from .score import score
 from .stimuli import stimuli
+from .watch import watch
 
 COMMANDS = [
     demo,
@@ -28,6 +29,7 @@ COMMANDS = [
     score,
     evolve,
     export,
+    watch,
     record,
     reproduce,
     bench,

@@ -113,18 +113,19 @@ def reproduce(
 ) -> None:
     """A published experiment, as figure and table."""
     from ...stimuli.errors import InputError
+    from .. import reproduce_wei_yang, reproduce_yue_rind
     from ..outputs import claim
-    from ..reproduce_yue_rind import EXPERIMENTS
 
+    experiments = reproduce_yue_rind.EXPERIMENTS | reproduce_wei_yang.EXPERIMENTS
     if name in LOCUST:
         return locust(name, out, backend, seeds, seed, settings, overwrite, as_json)
-    if name not in EXPERIMENTS:
-        raise InputError(f"{name}: no such experiment; choose {', '.join([*EXPERIMENTS, *LOCUST])}")
+    if name not in experiments:
+        raise InputError(f"{name}: no such experiment; choose {', '.join([*experiments, *LOCUST])}")
     chosen = _settings(settings, backend=backend, seeds=seeds, seed=seed, generations=generations)
     with progress() as update:
         claim(out)
         update(name, 0, None)
-        content = EXPERIMENTS[name](
+        content = experiments[name](
             out, scheduler=scheduler, cores=cores, overwrite=overwrite, progress=update, **chosen
         )
     return show(content, as_json, table(content["table"]), f"\nWrote {', '.join(content['files'])}")

@@ -1,0 +1,138 @@
+"""How often the retina's winner is on a moving target, and how fast the retina runs."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from time import perf_counter
+
+import numpy as np
+from scipy import ndimage
+
+from ..snn import wei_yang_spiking
+from ..snn.wei_yang import Retina
+from ..stimuli.clip import read
+from ..stimuli.dog import TABLE_1
+from ..stimuli.mosaic import Mosaic
+from ..stimuli.paper_plane import Flight, flickering, paper_plane
+from .backends import simulator
+from .watch import Track, watch
+
+MARGIN = 16  # source pixels around a target's box
+MOVING = 1.0  # source pixels a frame
+BLUR = 3.0
+
+
+def recorded_flight(video: Path) -> Flight:
+    """A video, with `NAME.boxes.csv` beside it: frame,x,y,w,h. Frames without a box get NaN."""
+    frames = np.concatenate([c.round().astype(np.uint8) for c in read(video, size=None, fps=None).chunks()])
+    rows = np.loadtxt(video.with_suffix(".boxes.csv"), delimiter=",", skiprows=1, ndmin=2)
+    rows, boxes = rows[rows[:, 0] < len(frames)], np.full((len(frames), 4), np.nan)
+    boxes[rows[:, 0].astype(int)] = rows[:, 1:]
+    return Flight(frames, boxes)
+
+
+def on_target(places: np.ndarray, boxes: np.ndarray) -> np.ndarray:
+    """For each frame. A frame without a winner is a miss."""
+    return (np.abs(places - _middles(boxes)) - boxes[:, 2:] / 2).max(axis=1) <= MARGIN
+
+
+def moving_in_periphery(track: Track, boxes: np.ndarray) -> np.ndarray:
+    """The frames that count, judged by the middle of the box."""
+    middles = _middles(boxes)
+    speed = np.hypot(*np.diff(middles, axis=0, prepend=middles[:1]).T)
+    return (speed >= MOVING) & (np.hypot(*(middles - track.gaze).T) > track.fovea_radius)
+
+
+def blurred_difference(track: Track) -> np.ndarray:
+    """The peak of the blurred, absolute frame difference, in the frames that the retina saw."""
+    frames = track.clip.array()
+    changes = (np.abs(now - before) for before, now in zip([frames[0], *frames], frames, strict=False))
+    peaks = [ndimage.gaussian_filter(change, BLUR).argmax() for change in changes]
+    places = np.column_stack(np.unravel_index(peaks, frames.shape[1:])[::-1])
+    return (places + 0.5) * np.divide(track.clip.source_size, track.clip.size) - 0.5
+
+
+def accuracy(
+    flight: Flight, backends: Sequence[str] = ("rate", "fast"), flicker: float = 0
+) -> dict[str, int]:
+    """The `frames` that count, and on how many of them each back end, and `difference`, is on target."""
+    frames = flickering(flight.frames, flicker) if flicker else flight.frames
+    tracks = {backend: watch(frames, backend) for backend in backends}
+    first = tracks[backends[0]]
+    counted = moving_in_periphery(first, flight.boxes)
+    places = {name: track.winners for name, track in tracks.items()} | {
+        "difference": blurred_difference(first)
+    }
+    hits = {name: int(on_target(found, flight.boxes)[counted].sum()) for name, found in places.items()}
+    return {"frames": int(counted.sum()), **hits}
+
+
+def rate_speed(frames: int = 60, repeats: int = 3) -> dict[str, float]:
+    """The whole rate retina, against only filtering each frame's change with a DoG of each field size."""
+    pictures, mosaic = paper_plane(frames=frames).frames.astype(np.float32), Mosaic.grow((256, 256))
+    retina = Retina(mosaic)
+
+    def dense() -> None:
+        for change in np.diff(pictures, axis=0, prepend=pictures[:1]):
+            for diameter, widths in TABLE_1.items():  # as separable Gaussians, SciPy's quickest way
+                np.subtract(*(ndimage.gaussian_filter(change, w, radius=diameter // 2) for w in widths))
+
+    def ours() -> None:
+        retina.strongest(np.stack([retina.events(picture) for picture in pictures]))
+
+    return _race(_timed(ours), _timed(dense), repeats)
+
+
+def spiking_speed(frames: int = 120, repeats: int = 5) -> dict[str, float]:
+    """On one core: `fast` against `brian2-cpp` in single precision, both recording the winners."""
+    retina = Retina(Mosaic.grow((256, 256)))
+    events = np.stack([retina.events(frame) for frame in paper_plane(frames=frames).frames])
+    circuit, currents = wei_yang_spiking.circuit(retina), wei_yang_spiking.currents(retina, events)
+    with (
+        simulator(circuit, "fast", ["attention"], threads=1) as fast,
+        simulator(circuit, "brian2-cpp", ["attention"], precision="single") as brian,
+    ):
+        return _race(lambda: fast.run(currents).seconds, lambda: brian.run(currents).seconds, repeats)
+
+
+def scaling(sides: Sequence[int] = (256, 512, 1024), frames: int = 20) -> list[dict[str, float]]:
+    """Nanoseconds a pixel: to build a retina, and for each frame on `rate` and on `fast`."""
+    watch(paper_plane(frames=2).frames)  # compiles
+    rows = []
+    for side in sides:
+        pictures, start = (
+            paper_plane(size=(side, side), frames=frames, length=side / 10).frames,
+            perf_counter(),
+        )
+        retina = Retina(Mosaic.grow((side, side)))
+        with simulator(wei_yang_spiking.circuit(retina), "fast", ["attention"], threads=1) as fast:
+            built = perf_counter()
+            events = np.stack([retina.events(picture) for picture in pictures])
+            seen = perf_counter()
+            retina.strongest(events)
+            rated = perf_counter()
+            wei_yang_spiking.winners(retina, fast, events)
+            spiked = perf_counter() - rated + seen - built
+        seconds = {"build": built - start, "rate": (rated - built) / frames, "fast": spiked / frames}
+        rows.append(
+            {"side": side, "cells": len(retina.mosaic)} | {n: s * 1e9 / side**2 for n, s in seconds.items()}
+        )
+    return rows
+
+
+def _middles(boxes: np.ndarray) -> np.ndarray:
+    return boxes[:, :2] + boxes[:, 2:] / 2
+
+
+def _timed(work: Callable[[], object]) -> Callable[[], float]:
+    def seconds() -> float:
+        start = perf_counter()
+        work()
+        return perf_counter() - start
+
+    return seconds
+
+
+def _race(ours: Callable[[], float], baseline: Callable[[], float], repeats: int) -> dict[str, float]:
+    """In turns, keeping each side's best, which leaves compiling out."""
+    seconds, plain = np.min([(ours(), baseline()) for _ in range(repeats)], axis=0).tolist()
+    return {"seconds": seconds, "baseline_seconds": plain, "ratio": plain / seconds}
