@@ -28,9 +28,9 @@ NAMES = {"lgmd": "LGMD", "ffi": "FFI", "dsn": "DSN", "hybrid": "hybrid"}
 COLOURS = {"lgmd": BLUE, "ffi": RUST, "dsn": GREEN, "hybrid": ORANGE}
 COLOURS |= dict(zip(DIRECTIONS, (GREEN, PINK, SKY, ORANGE), strict=True))
 RASTERS = {
-    "ganglion": ("ganglion cells", "middle row", (ORANGE, BLUE)),
-    "lgmd_s": ("S cells", "middle row", (INK,)),
-    "lgmd": ("LGMD", "cells", (BLUE,)),
+    "ganglion": ("ganglion cells", (ORANGE, BLUE)),
+    "lgmd_s": ("S cells", (INK,)),
+    "lgmd": ("LGMD cells", (BLUE,)),
 }
 # Later back ends are drawn thinner, so that equal traces all stay visible.
 BACKEND_COLOURS = (SKY, ORANGE, BLUE, GREEN, PINK, RUST)
@@ -91,7 +91,7 @@ def comparison_figure(comparison: Comparison) -> Figure:
     traces = panels(rate)[:2] + traces
     heights = [1.9] + [1.0] * (len(traces) - 1) + [0.1 + 0.2 * len(results)]
     contact_time = next(clip.contact_time for clip in clips if clip.path == rate.name)
-    subtitle = f"{NAMES[rate.agent.genes.subsystem]} on {len(results)} back ends"
+    subtitle = f"{NAMES[rate.agent.genes.subsystem]} on rate, and as spikes"
     figure, rows = _timeline(rate, subtitle, heights + [2.2] * (len(clips) > 1), contact_time, len(clips) > 1)
     widths = np.linspace(1.1 + 1.7 * (len(spiking) - 1) ** 0.8, 1.1, len(spiking))
     styles: dict[str, dict[str, Any]] = {
@@ -176,7 +176,7 @@ def _strip(row: list[Axes], result: Result) -> None:
 
 def _raster(axes: Axes, name: str, raster: Raster, seconds: float) -> None:
     """A tick a spike. In a long run a column holds many, and its darkness follows their number."""
-    title, rows, colours = RASTERS[name]
+    title, colours = RASTERS[name]
     bins = -(-round(seconds * 1000) // raster.bin_steps)
     merged = -(-bins // COLUMNS)
     counts = np.add.reduceat(raster.counts[..., :bins], np.arange(0, bins, merged), axis=-1)
@@ -187,7 +187,7 @@ def _raster(axes: Axes, name: str, raster: Raster, seconds: float) -> None:
     extent = (0, counts.shape[-1] * merged * raster.bin_steps / 1000, 0, len(picture))
     pixels = (picture * 255).astype(np.uint8)
     axes.imshow(pixels, aspect="auto", origin="lower", extent=extent, interpolation="nearest")
-    axes.set_ylabel(f"{title}\n{rows}", fontsize=9)
+    axes.set_ylabel(f"{title}\n{raster.chosen}".strip(), fontsize=9)
     axes.set_yticks([0, len(picture)])
     if len(colours) > 1:
         _key(axes, dict(zip(("ON", "OFF"), colours, strict=True)))

@@ -6,7 +6,7 @@ from ..snn.circuit import Circuit, Population
 from ..snn.simulator import Activity, Spikes
 
 PICTURES = 32
-BINS = 4096
+BINS, MOST_CELLS = 4096, 128
 SHOWN = ("ganglion", "lgmd_s", "lgmd")
 
 
@@ -15,20 +15,20 @@ class Raster:
 
     def __init__(self, population: Population) -> None:
         channels, height, width = population.shape
-        self._shape, self.bin_steps = population.shape, 1
-        self._row = height // 2
-        self.counts = np.zeros((channels, width, BINS), np.int32)  # the middle row of the grid
+        self._every, self.bin_steps = -(-width // MOST_CELLS), 1
+        self._shown = np.zeros(population.shape, bool)
+        self._shown[:, height // 2, :: self._every] = True
+        self.chosen = "middle row" if height > 1 else f"1 in {self._every}" if self._every > 1 else ""
+        self.counts = np.zeros((channels, -(-width // self._every), BINS), np.int32)
 
     def add(self, spikes: Spikes, steps_so_far: int) -> None:
         while steps_so_far > BINS * self.bin_steps:
             self.counts[..., : BINS // 2] = self.counts[..., ::2] + self.counts[..., 1::2]
             self.counts[..., BINS // 2 :] = 0
             self.bin_steps *= 2
-        shown = np.zeros(self._shape, bool)
-        shown[:, self._row] = True
-        own = shown.ravel()[spikes.cells]
-        channels, _, columns = np.unravel_index(spikes.cells[own], self._shape)
-        np.add.at(self.counts, (channels, columns, spikes.steps[own] // self.bin_steps), 1)
+        own = self._shown.ravel()[spikes.cells]
+        channels, _, columns = np.unravel_index(spikes.cells[own], self._shown.shape)
+        np.add.at(self.counts, (channels, columns // self._every, spikes.steps[own] // self.bin_steps), 1)
 
 
 class Sketch:

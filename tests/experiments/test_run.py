@@ -143,6 +143,12 @@ def test_a_raster_keeps_each_spike_of_the_middle_row_as_its_bins_widen():
     assert np.argwhere(raster.counts).tolist() == [[0, 0, 3 * BINS // 4], [0, 1, 1], [1, 3, 2]]
 
 
+def test_a_raster_of_a_long_row_keeps_evenly_spread_cells():
+    raster = Raster(Population("cells", (1, 1, 1000)))
+    raster.add(Spikes(np.zeros(1000, int), np.arange(1000)), 1)
+    assert raster.chosen == "1 in 8" and raster.counts[0, :, 0].tolist() == [1] * 125
+
+
 def test_a_sketch_keeps_few_pictures_and_the_alarms_although_it_comes_late():
     sketch = Sketch()
     for n in range(250):
