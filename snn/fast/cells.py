@@ -1,7 +1,7 @@
 """The time step of circuit.py for one block of cells, which stays in registers for a whole window.
 
-`step_through` can run any block. `follow_events`, `count_events` and `count_up` give the same spikes with
-less work, for the kinds of cell that large layers are made of. Each returns the steps in which it fired.
+`step_through` can run any block. `follow_events` and `count_up` give the same spikes with less work, for
+kinds of cell that large layers are made of. Each returns the steps in which the block fired.
 """
 
 from typing import Any, NamedTuple
@@ -23,10 +23,12 @@ from .lanes import (
     prefetch,
     spread,
     store,
+    times,
     to_bits,
-    to_bytes,
     to_floats,
+    to_mask,
     to_shorts,
+    truncated,
     truncated_product,
     where,
 )
@@ -98,7 +100,7 @@ def step_through(
             store(echoes, cell, where(v > spread(threshold), spread(autapse), zero))
         if exceeds(v, threshold):
             above = v > spread(threshold)
-            v, spikes = where(above, (v - spread(drop)) * spread(drop > 0), v), to_bytes(above)
+            v, spikes = where(above, (v - spread(drop)) * spread(drop > 0), v), to_mask(above)
             active |= emit(out, step, spikes)
     if overflowed & to_bits(load(out.real, cell)):
         state.overflowed[job.group] = True
@@ -110,61 +112,47 @@ def step_through(
 
 
 @inlined
-def follow_events(wiring: Wiring, state: State, job: Any, terms: tuple[Term, Term], out: Outlet) -> Any:
-    """For cells that only leak between the steps in which their two terms have spikes."""
+def follow_events(
+    wiring: Wiring, state: State, job: Any, terms: tuple[Term, Term], out: Outlet, balanced: bool
+) -> Any:
+    """For cells that only leak between the steps in which their two terms have spikes.
+
+    `balanced` is a constant, so that each kind gets a loop of its own.
+    """
     group, decays = wiring.groups[job.group], at(wiring.decays[job.group], np.float64)
-    integer, threshold, floor = group.integer != 0, np.float32(group.threshold), np.float32(group.floor)
+    integer = not balanced and group.integer != 0
+    threshold, floor = np.float32(group.threshold), np.float32(group.floor)
     v = load(at(state.voltage, np.float32), out.cell)
     steps, active, previous = terms[0].steps | terms[1].steps, NONE, job.step - 1
+    excitation, inhibition = np.int16(terms[0].weight), np.int16(-terms[1].weight)
     while steps:
         step = lowest_bit(steps)
         steps &= steps - ONE
         v, previous = _rested(v, decays, step - previous, integer), step
-        v = at_least(_charged(_charged(v, terms[0], step), terms[1], step), floor)
+        if balanced:  # subtracting in bytes spares a conversion to floats
+            v = v + to_floats(
+                times(_spikes(terms[0], step), excitation) - times(_spikes(terms[1], step), inhibition)
+            )
+        else:
+            v = _charged(_charged(v, terms[0], step), terms[1], step)
+        v = at_least(v, floor)
         if exceeds(v, threshold):
             above = v > spread(threshold)
-            v, spikes = where(above, spread(0), v), to_bytes(above)
+            v, spikes = where(above, spread(0), v), to_mask(above)
             active |= emit(out, step, spikes)
     _leave(state, group, out.cell, _rested(v, decays, job.last_step - 1 - previous, integer), False)
     return active
 
 
 @inlined
-def count_events(wiring: Wiring, state: State, job: Any, terms: tuple[Term, Term], out: Outlet) -> Any:
-    """Likewise, for cells that never leak and whose weights are whole grains."""
-    group, (first, second), voltages = wiring.groups[job.group], terms, at(state.voltage, np.float32)
-    grains, none = group.grains, to_shorts(0)
-    threshold, floor = to_shorts(group.threshold * grains), to_shorts(group.floor * grains)
-    first_weight, second_weight = to_shorts(first.weight * grains), to_shorts(second.weight * grains)
-    v = to_shorts(load(voltages, out.cell) * spread(grains))
-    steps, active = first.steps | second.steps, NONE
-    while steps:
-        step = lowest_bit(steps)
-        steps &= steps - ONE
-        if first.steps >> np.uint64(step) & ONE:
-            v = v + first_weight * to_shorts(load(first.spikes, first.rows[step]))
-        if second.steps >> np.uint64(step) & ONE:
-            v = v + second_weight * to_shorts(load(second.spikes, second.rows[step]))
-        above = v > threshold
-        v, spikes = where(above, none, where(v > floor, v, floor)), to_bytes(above)
-        active |= emit(out, step, spikes)
-    store(voltages, out.cell, to_floats(v) * spread(1 / grains))
-    return active
-
-
-@inlined
-def countable(state: State, group: Any, cell: int) -> bool:
-    """Whether a block's voltages and input currents are whole grains, and sure to stay within a short."""
+def countable(state: State, group: Any, cell: int, grains: int) -> bool:
+    """Whether a block's voltages and input currents are whole grains, and sure to stay within bounds."""
     v, drive = load(at(state.voltage, np.float32), cell), load(at(state.drive, np.float32), cell)
-    half = spread(group.drop / 2)
-    if exceeds(magnitude(drive - half), group.drop / 2) or exceeds(
-        magnitude(v), group.threshold + group.drop
-    ):
+    half = group.drop / 2
+    if exceeds(magnitude(drive - spread(half)), half) or exceeds(magnitude(v), group.threshold + group.drop):
         return False
-    v, drive = v * spread(group.grains), drive * spread(group.grains)
-    return not exceeds(
-        magnitude(v - to_floats(to_shorts(v))) + magnitude(drive - to_floats(to_shorts(drive))), 0
-    )
+    v, drive = v * spread(grains), drive * spread(grains)
+    return not exceeds(magnitude(v - truncated(v)) + magnitude(drive - truncated(drive)), 0)
 
 
 @inlined
@@ -179,17 +167,22 @@ def count_up(wiring: Wiring, state: State, job: Any, out: Outlet) -> Any:
     for step in range(job.step, job.last_step):
         v = v + drive
         above = v > threshold
-        v, spikes = v - where(above, drop, none), to_bytes(above)
+        v, spikes = v - where(above, drop, none), to_mask(above)
         active |= emit(out, step, spikes)
     _leave(state, group, out.cell, to_floats(v) * spread(1 / group.grains), False)
     return active
 
 
 @inlined
+def _spikes(term: Term, step: int) -> Any:
+    prefetch(term.spikes, term.rows[step] + AHEAD)
+    return load(term.spikes, term.rows[step])
+
+
+@inlined
 def _charged(x: Any, term: Term, step: int) -> Any:
     if term.steps >> np.uint64(step) & ONE:
-        prefetch(term.spikes, term.rows[step] + AHEAD)
-        return x + spread(term.weight) * to_floats(load(term.spikes, term.rows[step]))
+        return x + spread(term.weight) * to_floats(_spikes(term, step))
     return x
 
 

@@ -5,25 +5,20 @@ from typing import Any
 import numpy as np
 from numba import njit
 
-from .cells import Outlet, count_events, count_up, countable, emit, follow_events, step_through
+from .blocks import update_block, update_pair
 from .lanes import (
     LANES,
     NONE,
-    ONE,
     OPTIONS,
     add,
     at,
-    exceeds,
     give_way,
     inlined,
-    load,
-    lowest_bit,
-    magnitude,
     peek,
     pointer,
-    to_bytes,
+    prefetch,
 )
-from .synapses import arrivals, deliver, find_rows, sum_pools, sum_taps, term, write_planes
+from .synapses import arrivals, deliver, find_rows, sum_pools, sum_taps, write_planes
 from .tables import Chunk, Scratch, State, Wiring
 
 
@@ -44,27 +39,13 @@ def _take_currents(wiring: Wiring, state: State, chunk: Chunk, job: Any, window:
 
 
 @inlined
-def _replay(chunk: Chunk, job: Any, entry: int, out: Outlet) -> Any:
-    """Take a block's spikes from a tape instead of computing them."""
-    addresses = chunk.inputs[job.group]
-    active = steps = pointer(addresses[0], np.uint64)[entry]
-    word, words = pointer(addresses[1], np.int64)[entry], pointer(addresses[2], np.uint64)
-    while steps:
-        emit(out, lowest_bit(steps), to_bytes(words[word]))
-        steps &= steps - ONE
-        word += 1
-    return active
-
-
-@inlined
 def _update(
     wiring: Wiring, state: State, scratch: Scratch, chunk: Chunk, thread: int, job: Any, window: int
 ) -> None:
     group, length = wiring.groups[job.group], wiring.window
     now = chunk.history + (window - chunk.first_window) * length
-    slot = window % len(state.active)
-    actives, stirred = at(state.active[slot], np.uint64), at(state.stirred[slot], np.uint64)
-    rows, awake = wiring.terms[group.term : group.term + group.terms], at(state.awake, np.int8)
+    stirred = at(state.stirred[window % len(state.stirred)], np.uint64)
+    rows = wiring.terms[group.term : group.term + group.terms]
 
     for n, row in enumerate(rows):
         find_rows(at(scratch.rows[n], np.int64), job, wiring.groups[row.pre], window * length - row.delay)
@@ -79,50 +60,35 @@ def _update(
     pooled = not group.event_driven and sum_pools(wiring, scratch, chunk, job, now)
 
     for place in range(job.last_block - job.block):
-        steps = any_active = NONE
+        block, stimulated = job.block + place, pooled
         for n, row in enumerate(rows):
-            steps |= scratch.arriving[n, place]
-            if scratch.arriving[n, place] and row.last_tap - row.tap > 1:
-                sum_taps(wiring, state, scratch, row, n, job.block + place, scratch.arriving[n, place])
+            steps = scratch.arriving[n, place]
+            if steps:
+                stimulated = True
+                if row.last_tap - row.tap > 1:
+                    sum_taps(wiring, state, scratch, row, n, block, steps)
+        paired, active = False, NONE
+        if group.paired:
+            paired, active = update_pair(wiring, state, scratch, chunk, thread, job, window, place)
         for channel in range(group.channels):
-            block = group.block + channel * group.channel_blocks + job.block + place
-            cell, active = block * LANES, NONE
-            counts = at(chunk.counts[thread, group.channel + channel, now:], np.int32)
-            spikes = pointer(scratch.spikes.ctypes.data + np.uint64(channel * length * LANES), np.int8)
-            fired = at(state.fired[slot, block], np.uint64)
-            out = Outlet(cell, at(wiring.real, np.int8), counts, spikes, fired, group.kept != 0)
-            if group.replayed:
-                entry = (window - chunk.first_window) * group.channels * group.channel_blocks
-                active = _replay(chunk, job, entry + block - group.block, out)
-            elif group.event_driven:
-                if steps or awake[block]:
-                    first = term(wiring, state, scratch, group, 0, channel, job, place)
-                    second = term(wiring, state, scratch, group, 1, channel, job, place)
-                    if group.grains:
-                        active = count_events(wiring, state, job, (first, second), out)
-                    else:
-                        active = follow_events(wiring, state, job, (first, second), out)
-            elif (
-                pooled
-                or steps
-                or awake[block]
-                or group.biased
-                or state.inbox_full[block]
-                or exceeds(magnitude(load(at(state.drive, np.float32), cell)), 0)
-            ):
-                state.inbox_full[block] = False
-                if group.grains and countable(state, group, cell):
-                    active = count_up(wiring, state, job, out)
-                else:
-                    active = step_through(wiring, state, scratch, job, channel, place, out)
-            actives[block] = active | actives[block] if job.step else active
-            scratch.spiked[channel] = active
-            any_active |= active
+            for lane in range(LANES, 2 * LANES, 16):
+                prefetch(
+                    at(state.voltage, np.float32),
+                    (group.block + channel * group.channel_blocks + block) * LANES + lane,
+                )
+            scratch.spiked[channel] = (
+                NONE
+                if paired
+                else update_block(
+                    wiring, state, scratch, chunk, thread, job, window, place, channel, stimulated
+                )
+            )
+            active |= scratch.spiked[channel]
         if group.planes:
-            block = group.block + job.block + place
-            stirred[block] = any_active | stirred[block] if job.step else any_active
-            if any_active | stale[place]:
-                write_planes(wiring, state, scratch, group, job.block + place, any_active | stale[place])
+            stirred[group.block + block] = active | stirred[group.block + block] if job.step else active
+            unwritten = stale[place] & ~active if paired else stale[place] | active
+            if unwritten:
+                write_planes(wiring, state, scratch, group, block, unwritten)
 
 
 @njit(cache=True, **OPTIONS)

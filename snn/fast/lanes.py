@@ -80,10 +80,11 @@ _operator(
     {FLOATS: lambda b, x, y: b.fadd(x, y, flags=["contract"]), SHORTS: _Builder.add, BYTES: _Builder.add},
 )
 _operator(operator.sub, {FLOATS: _Builder.fsub, SHORTS: _Builder.sub, BYTES: _Builder.sub})
-_operator(operator.mul, {FLOATS: lambda b, x, y: b.fmul(x, y, flags=["contract"]), SHORTS: _Builder.mul})
+_operator(operator.mul, {FLOATS: lambda b, x, y: b.fmul(x, y, flags=["contract"]), BYTES: _Builder.mul})
 _operator(
     operator.gt,
-    {FLOATS: lambda b, x, y: b.fcmp_ordered(">", x, y), SHORTS: lambda b, x, y: b.icmp_signed(">", x, y)},
+    {FLOATS: lambda b, x, y: b.fcmp_ordered(">", x, y)}
+    | dict.fromkeys((SHORTS, BYTES), lambda b, x, y: b.icmp_signed(">", x, y)),
     FLAGS,
 )
 _operator(operator.and_, {BYTES: _Builder.and_})
@@ -122,6 +123,11 @@ def magnitude(builder: Any, x: Any) -> Any:
     return _call(builder, f"llvm.fabs.v{LANES}f32", x.type, x)
 
 
+@_instruction(lambda _: FLOATS(FLOATS))
+def truncated(builder: Any, x: Any) -> Any:
+    return _call(builder, f"llvm.trunc.v{LANES}f32", x.type, x)
+
+
 @_instruction(lambda *_: FLOATS(FLOATS, types.float64))
 def truncated_product(builder: Any, x: Any, factor: Any) -> Any:
     """trunc(x·factor), exactly: the product of a 24-bit and a 12-bit number needs double precision."""
@@ -141,20 +147,32 @@ def at_least(builder: Any, x: Any, floor: Any) -> Any:
 @_instruction(lambda *_: types.boolean(FLOATS, types.float32))
 def exceeds(builder: Any, x: Any, limit: Any) -> Any:
     """Whether any is above a limit of at least +0. Folding the vector first saves most of the comparisons."""
-    x, limit = builder.bitcast(x, _WORDS), builder.bitcast(limit, _WORDS.element)
-    while (half := x.type.count // 2) >= 8:
+    x, limit, folded = builder.bitcast(x, _WORDS), builder.bitcast(limit, _WORDS.element), 8
+    while (half := x.type.count // 2) >= folded:
         picks = (ir.VectorType(_WORDS.element, half)(list(range(n, n + half))) for n in (0, half))
         low, high = (builder.shuffle_vector(x, x, pick) for pick in picks)
         x = builder.select(builder.icmp_signed(">", low, high), low, high)
-    above = builder.icmp_signed(">", x, _spread(builder, limit, 8))
-    return builder.icmp_unsigned("!=", builder.bitcast(above, ir.IntType(8)), ir.IntType(8)(0))
+    above = builder.icmp_signed(">", x, _spread(builder, limit, folded))
+    return builder.icmp_unsigned("!=", builder.bitcast(above, ir.IntType(folded)), ir.IntType(folded)(0))
 
 
-@_instruction(lambda x: SHORTS(x if isinstance(x, Lanes) else types.int16))
-def to_shorts(builder: Any, x: Any) -> Any:
-    if x.type == SHORTS.vector.element:
-        return _spread(builder, x)
-    return (builder.fptosi if x.type == FLOATS.vector else builder.sext)(x, SHORTS.vector)
+def _to_integers(lanes: Lanes, scalar: Any) -> Any:
+    """From floats, or from one number for all, rounding toward zero."""
+
+    def convert(builder: Any, x: Any) -> Any:
+        return builder.fptosi(x, lanes.vector) if x.type == FLOATS.vector else _spread(builder, x)
+
+    return _instruction(lambda x: lanes(x if x == FLOATS else scalar))(convert)
+
+
+to_shorts, to_bytes = _to_integers(SHORTS, types.int16), _to_integers(BYTES, types.int8)
+
+
+@_instruction(lambda *_: BYTES(BYTES, types.int16))
+def times(builder: Any, x: Any, factor: Any) -> Any:
+    """For products from 0 to 127 only. Then nothing carries, and two bytes can be multiplied as one short."""
+    factors = _spread(builder, factor, LANES // 2)
+    return builder.bitcast(builder.mul(builder.bitcast(x, factors.type), factors), x.type)
 
 
 @_instruction(lambda x: FLOATS(x))
@@ -163,7 +181,7 @@ def to_floats(builder: Any, x: Any) -> Any:
 
 
 @_instruction(lambda x: BYTES(x if x == FLAGS else types.uint64))
-def to_bytes(builder: Any, x: Any) -> Any:
+def to_mask(builder: Any, x: Any) -> Any:
     """−1 for each flag or bit that is set, else 0: the form in which processors compare."""
     return builder.sext(builder.bitcast(x, FLAGS.vector), BYTES.vector)
 
@@ -213,7 +231,7 @@ pointer: Any = intrinsic(_pointer)  # pointer(address, element type)
 
 # Nothing in the kernel allocates, so reference counting can go; it would cost more than a quiet block does.
 OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "_nrt": False}
-inlined: Any = njit(forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True, **OPTIONS)
+inlined: Any = njit(**OPTIONS | {"forceinline": True, "no_cpython_wrapper": True, "no_cfunc_wrapper": True})
 NONE, ONE = np.uint64(0), np.uint64(1)
 
 

@@ -1,6 +1,5 @@
 """A circuit as the kernel's tables."""
 
-import math
 from collections import defaultdict
 from collections.abc import Collection
 from typing import Any
@@ -8,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from ..circuit import Circuit, Pool, Population, Projection
-from .cells import ARRIVING_LIMIT
 from .lanes import LANES
-from .layout import lay_out, terms
+from .layout import Tap, lay_out, terms
 from .schedule import schedule
+from .shortcuts import shortcuts
 from .tables import GROUP, MATRIX, PLANE, POOL, TERM, Wiring
 
 
@@ -118,13 +117,12 @@ class Lowering:
         group |= {first: len(rows[table]) for first, table in kinds.items()} | {
             "weight": len(rows["weights"])
         }
-        weights, most_arriving = [], 0.0
+        found: list[tuple[tuple[Tap, ...], np.ndarray]] = []
         for projection in incoming:
             if projection in self._terms:
                 for taps, weight in self._terms[projection].items():
                     self._add_term(projection, taps)
-                    weights.append(weight)
-                    most_arriving += 2 * len(taps) * abs(weight).max()
+                    found.append((taps, weight))
             elif isinstance(projection.synapses, Pool):
                 first, pool = (
                     self.channels[projection.pre].start,
@@ -135,23 +133,9 @@ class Lowering:
                 ]
             else:
                 self._add_matrix(projection)
-        rows["weights"] += np.ravel(weights, order="F").tolist()
+        rows["weights"] += np.ravel([weight for _, weight in found], order="F").tolist()
         group |= {table: len(rows[table]) - group[first] for first, table in kinds.items()}
-
-        plain = not any(
-            group[key] for key in ("autapse", "refractory", "synapse_decay", "biased", "pools", "matrices")
-        )
-        can_overflow = group["integer"] and most_arriving >= ARRIVING_LIMIT
-        group["event_driven"] = (
-            plain and group["terms"] <= 2 and not (cells.driven or cells.drop or can_overflow)
-        )
-        group["grains"] = 0
-        if group["membrane_decay"] == 1 and group["event_driven"]:
-            reach = cells.threshold - cells.floor + most_arriving
-            group["grains"] = _grains(reach, [cells.floor, *np.ravel(weights)])
-        elif group["membrane_decay"] == 1 and plain and cells.driven and cells.drop and not incoming:
-            reach = cells.threshold + 2 * cells.drop if cells.floor == -math.inf else math.inf
-            group["grains"] = _grains(reach, [cells.drop])
+        group |= shortcuts(cells, group, found)
 
     def _add_term(self, projection: Projection, taps: tuple) -> None:
         rows, grid, planes = self._rows, self.layout.grids[projection.pre], self._planes[projection.pre]
@@ -179,6 +163,9 @@ class Lowering:
             grid, planes = self.layout.grids[name], self._planes[name]
             group |= {"plane": len(self._rows["planes"]), "planes": len(planes)}
             self._rows["planes"] += planes
+            for key, plane in ("sum", (0, 1, 1)), ("difference", (0, 1, -1)):
+                group[key] = planes.index(plane) * grid.channel_blocks * LANES if plane in planes else -1
+            group["paired"] = group["channels"] == 2 and all(plane[2] for plane in planes)
             group["raster"] = self.raster_bytes + grid.margin * LANES
             group["raster_step"] = (
                 len(planes) * grid.channel_blocks + grid.margin | 1
@@ -192,9 +179,3 @@ class Lowering:
         return float(
             (synapses.weights if isinstance(synapses, Pool) else self.circuit.matrix(projection)).sum()
         )
-
-
-def _grains(reach: float, steps: list[float]) -> int:
-    """The finest parts of a mV in which a short holds up to `reach`; 0 unless `steps` are whole parts."""
-    grains = 2 ** math.floor(math.log2(2**14 / reach)) if 1 <= reach <= 2**14 else 0
-    return grains if grains and all(step * grains % 1 == 0 for step in steps) else 0

@@ -63,7 +63,7 @@ def find_rows(out: Any, job: Any, group: Any, first_step: int) -> None:
 def sum_taps(
     wiring: Wiring, state: State, scratch: Scratch, row: Any, n: int, block: int, steps: Any
 ) -> None:
-    """Count the spikes of a group's nth term for a block. A spike is −1 in the raster, and so in the sum."""
+    """Count the spikes of a group's nth term for a block."""
     raster, taps = at(state.raster, np.int8), at(wiring.taps, np.int64)
     sums, rows = at(scratch.sums[n * wiring.window * LANES :], np.int8), at(scratch.rows[n], np.int64)
     first, negative, last, cell = row.tap, row.negative_tap, row.last_tap, block * LANES
@@ -76,7 +76,7 @@ def sum_taps(
         at_c, at_d = rows[listed[visit + 2]] + cell, rows[listed[visit + 3]] + cell
         for ahead in (at_a, at_b, at_c, at_d):
             prefetch(raster, ahead + taps[last - 1] + AHEAD)
-        a = b = c = d = to_bytes(NONE)
+        a = b = c = d = to_bytes(0)
         for tap in range(first, negative):
             a, b = a + load(raster, at_a + taps[tap]), b + load(raster, at_b + taps[tap])
             c, d = c + load(raster, at_c + taps[tap]), d + load(raster, at_d + taps[tap])
@@ -97,7 +97,7 @@ def term(
     if n >= group.terms:
         return Term(NONE, np.float32(0), at(scratch.sums, np.int8), at(scratch.sum_rows, np.int64))
     row, steps = wiring.terms[group.term + n], scratch.arriving[n, place]
-    weight = -wiring.weights[group.weight + channel * group.terms + n]
+    weight = wiring.weights[group.weight + channel * group.terms + n]
     if row.last_tap - row.tap > 1:
         sums = scratch.sums.ctypes.data + np.uint64(n * wiring.window * LANES)
         return Term(steps, weight, pointer(sums, np.int8), at(scratch.sum_rows, np.int64))
@@ -114,13 +114,13 @@ def write_planes(wiring: Wiring, state: State, scratch: Scratch, group: Any, blo
         plane, cell, left = wiring.planes[group.plane + n], (n * group.channel_blocks + block) * LANES, steps
         first, first_steps = plane.channel * window * LANES, scratch.spiked[plane.channel]
         other, other_steps = plane.other * window * LANES, scratch.spiked[plane.other] if plane.sign else NONE
-        flip = to_bytes(~NONE if plane.sign < 0 else NONE)
+        flip = to_bytes(-1 if plane.sign < 0 else 0)
         while left:
             step = lowest_bit(left)
             left &= left - ONE
             a = load(spikes, first + step * LANES if first_steps >> np.uint64(step) & ONE else silence)
             b = load(spikes, other + step * LANES if other_steps >> np.uint64(step) & ONE else silence)
-            store(raster, rows[step] + cell, a + (b ^ flip) - flip)
+            store(raster, rows[step] + cell, flip - (b ^ flip) - a)  # a spike is −1 in a mask
             prefetch(raster, rows[step] + cell + AHEAD)
 
 

@@ -4,9 +4,11 @@ Cells lie in blocks of 64, and time in windows of up to 64 steps, so that one wo
 cells fired in a step, or in which of a window's steps any did.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+
+Records = Any  # an array of one of the types below, whose fields Numba reads as attributes
 
 
 def _record(integers: str, reals: str = "") -> np.dtype:
@@ -23,6 +25,9 @@ GROUP = _record(  # a population
     "refractory driven biased integer replayed "
     "kept "  # its spikes are written to `fired`
     "event_driven "  # it can fire only in a step in which a term has spikes
+    "balanced "  # its two terms are a tap each, of whole mV: the first excites and the second inhibits
+    "paired sum difference "  # it has two channels, and no planes but these; where they begin, or −1
+    "pair_grains "  # as `grains`, for two channels in bytes
     "grains",  # the parts of a mV in which shorts can hold v exactly, or 0
     "threshold floor drop membrane_decay synapse_decay "
     "autapse",  # the weight with which a cell's spike reaches itself in the next step
@@ -42,14 +47,14 @@ STAGE = _record("task last_task after")  # tasks that can run at once, when `aft
 class Wiring(NamedTuple):
     window: int  # steps
     frame_windows: int
-    groups: np.ndarray
-    planes: np.ndarray
-    terms: np.ndarray
+    groups: Records
+    planes: Records
+    terms: Records
     taps: np.ndarray  # the byte of a step's planes that a tap reads for a channel's first cell
     watches: np.ndarray  # likewise, the blocks that a term's taps touch
     weights: np.ndarray  # for each group, [channel, term]
-    pools: np.ndarray
-    matrices: np.ndarray
+    pools: Records
+    matrices: Records
     columns: np.ndarray  # matrices in compressed sparse column form
     targets: np.ndarray
     strengths: np.ndarray
@@ -57,9 +62,9 @@ class Wiring(NamedTuple):
     bias: np.ndarray
     cells: np.ndarray  # a cell's number in its population
     real: np.ndarray  # −1 for a cell, 0 for padding
-    jobs: np.ndarray
-    tasks: np.ndarray
-    stages: np.ndarray
+    jobs: Records
+    tasks: Records
+    stages: Records
 
 
 class State(NamedTuple):

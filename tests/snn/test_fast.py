@@ -34,7 +34,7 @@ def layers(seed):
     projections = (
         Projection("eye", "counting", Kernel(opponent, padding=(size[0] - 1, size[1] - 1)), late),
         Projection("eye", "summing", Kernel(both)),
-        Projection("counting", "summing", Kernel(-rng.choice([0.125, 0.75]) * both, padding=(-1, 1))),
+        Projection("counting", "summing", Kernel(-rng.choice([0.125, 0.75, 2]) * both, padding=(-1, 1))),
         Projection("summing", "pool", Pool(np.array([[0.125]])), late),
         Projection("pool", "latch", Pool(np.array([[1.5]]))),
         Projection("latch", "latch", Matrix(np.array([[rng.choice([-2, 3.5])]]))),
