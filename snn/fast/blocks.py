@@ -51,7 +51,7 @@ def update_pair(
     window: int,
     place: int,
 ) -> tuple[bool, Any]:
-    """Both channels at once, if they allow it. Returns whether they did, and the steps in which they fired."""
+    """Both channels at once, if they allow it. Returns whether they did, and when they fired."""
     group, slot = wiring.groups[job.group], window % len(state.active)
     now = chunk.history + (window - chunk.first_window) * wiring.window
     on, offset = group.block + job.block + place, (job.block + place) * LANES

@@ -231,7 +231,8 @@ pointer: Any = intrinsic(_pointer)  # pointer(address, element type)
 
 # Nothing in the kernel allocates, so reference counting can go; it would cost more than a quiet block does.
 OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "_nrt": False}
-inlined: Any = njit(**OPTIONS | {"forceinline": True, "no_cpython_wrapper": True, "no_cfunc_wrapper": True})
+_INLINE: dict[str, Any] = {"forceinline": True, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+inlined: Any = njit(**OPTIONS, **_INLINE)
 NONE, ONE = np.uint64(0), np.uint64(1)
 
 
