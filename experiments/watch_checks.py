@@ -82,14 +82,16 @@ def rate_speed(frames: int = 60, repeats: int = 3) -> dict[str, float]:
     return _race(_timed(ours), _timed(dense), repeats)
 
 
-def spiking_speed(frames: int = 120, repeats: int = 5) -> dict[str, float]:
+def spiking_speed(
+    frames: int = 120, repeats: int = 15, record: Sequence[str] = ("attention",)
+) -> dict[str, float]:
     """On one core: `fast` against `brian2-cpp` in single precision, both recording the winners."""
     retina = Retina(Mosaic.grow((256, 256)))
     events = np.stack([retina.events(frame) for frame in paper_plane(frames=frames).frames])
     circuit, currents = wei_yang_spiking.circuit(retina), wei_yang_spiking.currents(retina, events)
     with (
-        simulator(circuit, "fast", ["attention"], threads=1) as fast,
-        simulator(circuit, "brian2-cpp", ["attention"], precision="single") as brian,
+        simulator(circuit, "fast", record, threads=1) as fast,
+        simulator(circuit, "brian2-cpp", record, precision="single") as brian,
     ):
         return _race(lambda: fast.run(currents).seconds, lambda: brian.run(currents).seconds, repeats)
 

@@ -22,7 +22,8 @@ class Eye:
         fields = csr_array(self.mosaic.fields, dtype=float)
         # A field's centre sums to 1, so that responses are in grey levels, like the P layer's.
         self.fields = csr_array(diags_array(1 / fields.maximum(0).sum(axis=1)) @ fields)
-        shares = 1 / self.mosaic.coverage.ravel()[fields.indices]
+        # In 256ths, which add up exactly: three thirds would tip a tie one way or the other, by simulator.
+        shares = np.rint(256 / self.mosaic.coverage.ravel()[fields.indices]) / 256
         self.reading = csr_array(csr_array((shares, fields.indices, fields.indptr), fields.shape).T)
 
     def responses(self, changes: np.ndarray) -> np.ndarray:

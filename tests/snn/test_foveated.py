@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from lobula.experiments import Agent, Stream, evolve, export, simulator
+from lobula.experiments import Agent, InputError, Stream, evolve, export, simulator
 from lobula.experiments.evolution.judge import Judge
 from lobula.snn.foveated import eye
 from lobula.snn.rate import RateModel
@@ -28,6 +28,7 @@ def test_the_rate_model_against_loops_over_the_cells():
         size += abs(response)[:, None, None] * square
         cover += square
         ffi += abs(response) / len(mosaic)
+    cover = 256 / np.rint(256 / cover)
     surround = np.array([[[1, 2, 1], [2, 0, 2], [1, 2, 1]]]) / 8
     inhibition = abs(ndimage.correlate(signed / cover, surround, mode="constant"))
     s = (size / cover)[1:] - SMALL.genes.inhibition_weight * inhibition[:-1]
@@ -90,9 +91,15 @@ def test_back_ends_give_the_same_spikes(one, other):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("target", ["loihi", "nengo", "nir"])
-def test_export(tmp_path, target):
-    summary = export(FOVEATED, target, out=tmp_path / f"agent.{target}", whole=target == "loihi")
+def test_nir_has_no_room_for_the_full_size(tmp_path):
+    with pytest.raises(InputError, match="NIR has no sparse weights"):
+        export(FOVEATED, "nir", out=tmp_path / "agent.nir")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("agent", "target"), [(FOVEATED, "loihi"), (FOVEATED, "nengo"), (SMALL, "nir")])
+def test_export(tmp_path, agent, target):
+    summary = export(agent, target, out=tmp_path / f"agent.{target}", whole=target == "loihi")
     assert (tmp_path / f"agent.{target}").stat().st_size
     assert target != "loihi" or summary["chips"] == 1
 
