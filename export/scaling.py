@@ -83,6 +83,8 @@ def best_scale(inputs: Inputs) -> float:
     memoryless = is_memoryless(cells)
     depth = -cells.floor if cells.floor > -math.inf and not memoryless else 0
     constants = _sample(np.ravel(inputs.levels if memoryless else cells.bias), BIASES_TRIED)
+    if memoryless:  # a level far below what one spike brings is as good as 0, and not worth a larger scale
+        constants = constants[constants > min(peaks, default=0) / 100]
 
     def weight_errors(scales: np.ndarray) -> np.ndarray:
         errors = np.zeros(len(scales))

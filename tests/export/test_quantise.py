@@ -81,6 +81,11 @@ def test_any_agent_fits_with_little_lost_and_cannot_overflow(genes, threshold):
     assert not any(cells["can_overflow"] for cells in report(circuit)["populations"].values())
 
 
+def test_a_threshold_near_zero_does_not_risk_an_overflow():
+    circuit = detector(Agent.load("paper").with_genes(ffi_threshold=2e-6)).circuit
+    assert not report(circuit)["populations"]["ffi_spiking"]["can_overflow"]
+
+
 def test_the_papers_agent_keeps_its_weights_to_two_percent():
     changes = json.loads(json.dumps(report(detector(Agent.load("paper")).circuit), allow_nan=False))
     assert max(projection["weight_error"] for projection in changes["projections"]) < 0.02
