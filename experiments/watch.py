@@ -97,7 +97,7 @@ def watch(
     elif np.less(mosaic.geometry.size, clip.size).any():
         sizes = (f"{width}×{height}" for width, height in (clip.size, mosaic.geometry.size))
         raise InputError("{}: is watched at {}, and the mosaic is only {}".format(clip.name, *sizes))
-    retina = Retina(mosaic, thresholds, gain_control, memory)
+    retina = Retina(mosaic, thresholds, gain_control, memory, pursuit=follow)
     if out is not None:
         claim(Path(out), *files(video), overwrite=overwrite, source=source)
     track = _tracked(clip, retina, backend, follow, progress)

@@ -25,6 +25,7 @@ SPACING = 16  # pixels between third-layer cells
 LEVELS = 4  # their weights fall to the edge of their fields in this many steps, which Loihi holds exactly
 NOISE = 2.0  # grey levels; where noise peaks above this, the thresholds rise in proportion
 SECTORS = 16
+FOVEAL_DENSITY = 4  # over that of the cells just outside it
 MEMORY, MAX_MEMORY = 3, 16
 NOBODY = -1
 
@@ -47,6 +48,7 @@ class Retina:
 
     A whole field's change is taken from the mean of `memory` frames, which lifts a slow target out of the
     noise. Its centre's is from the last frame, so an event ends when motion does. The paper's memory is 1.
+    With `pursuit` the fovea competes too, or else any stir outside it would pull gaze off its target.
     """
 
     def __init__(
@@ -55,8 +57,9 @@ class Retina:
         thresholds: Thresholds | None = None,
         gain_control: bool = True,
         memory: int = MEMORY,
+        pursuit: bool = False,
     ) -> None:
-        self.mosaic, self.thresholds = mosaic, thresholds or Thresholds()
+        self.mosaic, self.thresholds, self.pursuit = mosaic, thresholds or Thresholds(), pursuit
         for name, value in self.thresholds._asdict().items():
             if not 0 < value < math.inf:
                 raise InputError(f"threshold {name}: it is {value:g}, and must be a positive number")
@@ -78,10 +81,8 @@ class Retina:
         since_mean = np.sum([share * old for share, old in zip(self._shares, self._changes, strict=False)], 0)
         response, centre = self.mosaic.fields @ self._view(since_mean), self._centres @ self._view(change)
         if self._change.gain_control:
-            x, y = (
-                self.mosaic.x[self._around] + self._corner[0],
-                self.mosaic.y[self._around] + self._corner[1],
-            )
+            left, top = self._corner
+            x, y = self.mosaic.x[self._around] + left, self.mosaic.y[self._around] + top
             around = self._around[(x >= 0) & (x < width) & (y >= 0) & (y < height)]
             gain = np.float32(NOISE / max(NOISE, _noise(np.abs(response[around]))))
             response, centre = gain * response, gain * centre
@@ -117,12 +118,13 @@ class Retina:
     @cached_property
     def wiring(self) -> csr_array:
         """weights[third-layer cell, ganglion cell]. Wider fields lie further apart, so they reach further."""
-        (rows, columns), cells = self.grid, self._around
+        (rows, columns), cells = self.grid, np.flatnonzero(self.pursuit | (self.mosaic.diameter > 1))
         x, y = ((along[cells, None, None] + 0.5) / SPACING - 0.5 for along in (self.mosaic.x, self.mosaic.y))
         reach = 1 + self.mosaic.diameter[cells, None, None] / 2 / SPACING
         near = np.arange(-2, 3)
         row, column = np.broadcast_arrays(np.rint(y) + near[:, None], np.rint(x) + near)
         weights = np.ceil(LEVELS * (2 - 2 * np.hypot(row - y, column - x) / reach).clip(max=1)) / LEVELS
+        weights[self.mosaic.diameter[cells] == 1] /= FOVEAL_DENSITY
         joined = (weights > 0) & (row >= 0) & (row < rows) & (column >= 0) & (column < columns)
         places = (row * columns + column)[joined].astype(int), cells[np.nonzero(joined)[0]]
         return csr_array((weights[joined], places), (rows * columns, len(self.mosaic)), np.float32)

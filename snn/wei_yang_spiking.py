@@ -1,8 +1,8 @@
 """Wei and Yang's watchful retina as a spiking circuit.
 
-    fovea (ON, OFF)        the fine picture, for whatever is wired to it
-    periphery (ON, OFF) ── attention ─┐
-                               └──────┘ each spike inhibits the whole layer
+    fovea (ON, OFF) ─(in pursuit)─┐
+    periphery (ON, OFF) ────── attention ─┐
+                                   └──────┘ each spike inhibits the whole layer
 
 An attention cell's synaptic current is its pop-out measure, less an inhibition that all share. That builds up
 until only the best-driven cell still gets over its threshold, so the winner is the cell that fires most.
@@ -31,14 +31,18 @@ def circuit(retina: Retina) -> Circuit:
         Population(name, (2, 1, cells.stop - cells.start), FRAME / 2 - 0.5, drop=FRAME, driven=True)
         for name, cells in _parts(retina).items()
     )
-    wiring = retina.wiring[:, _parts(retina)["periphery"]]
+    wiring = {name: retina.wiring[:, cells] for name, cells in _parts(retina).items()}
     return Circuit(
         (
             *ganglia,
             Population("attention", (1, *retina.grid), threshold, tau_membrane=0, tau_synapse=TAU),
         ),
         (
-            Projection("periphery", "attention", Matrix(hstack([wiring, wiring], "csr"))),
+            *(
+                Projection(name, "attention", Matrix(hstack([w, w], "csr")))
+                for name, w in wiring.items()
+                if w.nnz
+            ),
             Projection("attention", "attention", Pool(np.array([[-INHIBITION]]))),
         ),
         FRAME,

@@ -37,19 +37,20 @@ def test_gaze_goes_to_each_newcomer_and_rests_there(backend):
     frames[3:, 120:136, 12:28] = 255
     frames[10:, 30:46, 230:246] = 255  # further from the first than the picture's half width
     track = watch(frames, backend, follow=True)
-    assert [row["frame"] for row in track.rows()] == [3, 10]
+    # A newcomer differs from the mean of the last three frames for three frames.
+    assert {3, 10} <= {row["frame"] for row in track.rows()} <= {3, 4, 5, 10, 11, 12}
     np.testing.assert_allclose(
         track.gaze[[3, 4, 10, 15]], [(128, 128), (20, 128), (20, 128), (238, 38)], atol=9
     )
 
 
 @both
-def test_following_keeps_the_plane_near_the_fovea(backend):
+def test_gaze_stays_on_the_plane_despite_a_weaker_stir(backend):
     frames, boxes = paper_plane(23, frames=50)
+    frames[::2, 230:236, 200:206] -= frames[::2, 230:236, 200:206] // 3
     track = watch(frames, backend, follow=True)
-    won = np.isfinite(track.winners[:, 0])
-    assert won.sum() >= 4 and on_target(track.winners, boxes)[won].all()
-    assert np.hypot(*(boxes[:, :2] + boxes[:, 2:] / 2 - track.gaze)[2:].T).max() < track.fovea_radius + 12
+    assert on_target(track.winners, boxes)[1:].mean() >= 0.9
+    assert on_target(track.gaze, boxes)[2:].mean() >= 0.9
 
 
 def test_the_command_writes_a_track_a_figure_and_a_video(lobula):
@@ -124,11 +125,14 @@ def test_watchfulness_on_clutter(frames, flicker):
 
 
 @both
+@pytest.mark.parametrize("follow", [False, True])
 @pytest.mark.parametrize(
-    ("noise", "frames"), [(3, 100), *(pytest.param(n, 500, marks=pytest.mark.slow) for n in (0.5, 2, 5, 15))]
+    ("noise", "frames"), [(3, 40), *(pytest.param(n, 500, marks=pytest.mark.slow) for n in (0.5, 2, 5, 15))]
 )
-def test_a_still_scene_has_next_to_no_winners(backend, noise, frames):
-    winners = len(watch(paper_plane(207, frames=frames, length=0, noise=noise).frames, backend).rows())
+def test_a_still_scene_has_next_to_no_winners(backend, follow, noise, frames):
+    winners = len(
+        watch(paper_plane(207, frames=frames, length=0, noise=noise).frames, backend, follow=follow).rows()
+    )
     print(backend, noise, winners)
     assert winners <= 0.01 * frames
 

@@ -135,7 +135,9 @@ def activity(backend, retina, events):
     ],
 )
 def test_back_ends_give_the_same_spikes(mosaic, frames, one, other):
-    retina, events = seen(paper_plane(7, mosaic.geometry.size, frames).frames, mosaic)
+    retina, events = seen(
+        paper_plane(7, mosaic.geometry.size, frames).frames, mosaic, pursuit=mosaic is SMALL
+    )
     ours, theirs = (activity(backend, retina, events).spikes for backend in (one, other))
     worst = max(mismatch(ours[name], theirs[name]) for name in ours)
     print(one, other, worst)
@@ -143,8 +145,9 @@ def test_back_ends_give_the_same_spikes(mosaic, frames, one, other):
     assert worst <= (0 if other == "loihi" else 0.001)
 
 
-def test_every_cell_at_full_rate_overflows_nothing():
-    retina = Retina(PAPER)
+@pytest.mark.parametrize("pursuit", [False, True])
+def test_every_cell_at_full_rate_overflows_nothing(pursuit):
+    retina = Retina(PAPER, pursuit=pursuit)
     events = np.repeat([[0], [1e3], [1e3], [0], [-1e3]], len(PAPER), axis=1)
     assert activity("fast-loihi", retina, events).counts["attention"].any()
 
@@ -154,6 +157,6 @@ def test_every_cell_at_full_rate_overflows_nothing():
 def test_the_attention_circuit_fits_one_chip(size):
     from lobula.export.budget import budget
 
-    used = budget(spiking.circuit(Retina(Mosaic.grow(size, k=30))))
+    used = budget(spiking.circuit(Retina(Mosaic.grow(size, k=30), pursuit=size[0] > 256)))
     print(used["cores"])
     assert used["chips"] == 1
