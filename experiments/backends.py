@@ -16,6 +16,7 @@ SPIKING = {
     "fast-loihi": ("..export.fast_loihi", "FastLoihi"),
 }
 BACKENDS = ("rate", *SPIKING)
+THREADED = ("rate", "fast", "fast-loihi")  # threads can run these side by side
 
 
 def simulator_class(backend: str) -> type[Simulator]:

@@ -6,6 +6,7 @@ from contextlib import ExitStack
 from pathlib import Path
 from queue import SimpleQueue
 from threading import Event
+from typing import Any
 
 import numpy as np
 
@@ -13,12 +14,10 @@ from ..snn.agent import FPS, Agent
 from ..snn.fast.engine import cores as all_cores
 from ..stimuli.errors import InputError
 from ..stimuli.sets import Labelled, load, read_set
+from .backends import THREADED
 from .outputs import Progress, quiet
 from .scoring import Outcome, Rule, Score, correct
 from .stream import Stream, pieces
-
-PARALLEL = {"rate": {}, "fast": {"threads": 1}, "fast-loihi": {"threads": 1}}
-"""The back ends that threads can run side by side, and the options for that."""
 
 
 def score(
@@ -37,7 +36,8 @@ def score(
     correct([False], FPS, None, rule)  # refuses an unknown rule now
     if cores is not None and cores < 1:
         raise InputError(f"cores must be 1 or more, not {cores}")
-    workers = max(1, min(cores or all_cores(), len(clips))) if backend in PARALLEL else 1
+    workers = max(1, min(cores or all_cores(), len(clips))) if backend in THREADED else 1
+    options: dict[str, Any] = {"threads": 1} if backend in THREADED and backend != "rate" else {}
     idle, stopping, outcomes = SimpleQueue[Stream](), Event(), []
 
     def outcome(label: Labelled) -> Outcome | None:
@@ -55,7 +55,7 @@ def score(
     with ExitStack() as stack:
         progress(f"building {backend}", 0, None)
         for _ in range(workers):
-            idle.put(stack.enter_context(Stream(agent, backend, False, (), **PARALLEL.get(backend, {}))))
+            idle.put(stack.enter_context(Stream(agent, backend, False, (), **options)))
         threads = ThreadPoolExecutor(workers)
         stack.callback(threads.shutdown, cancel_futures=True)
         stack.callback(stopping.set)  # so that an error or Ctrl-C does not wait for a long clip

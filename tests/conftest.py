@@ -1,4 +1,5 @@
 import os
+import shutil
 from pathlib import Path
 
 import pytest
@@ -14,3 +15,10 @@ def data():
     if "LOBULA_DATA" not in os.environ:
         pytest.skip("LOBULA_DATA does not name the folder of real recordings")
     return Path(os.environ["LOBULA_DATA"])
+
+
+@pytest.fixture(autouse=True)
+def _skip_standalone_brian2_without_a_compiler(monkeypatch):
+    if not shutil.which(os.environ.get("CXX", "g++").split()[0]):
+        target = "lobula.snn.brian_standalone.Brian2Cpp.reset"
+        monkeypatch.setattr(target, lambda *_: pytest.skip("brian2-cpp needs a C++ compiler"))

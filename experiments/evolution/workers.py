@@ -14,6 +14,7 @@ import numpy as np
 
 from ...snn.agent import Agent
 from ...stimuli.errors import InputError
+from ..backends import THREADED
 from .genetic import Fitness
 from .judge import Judge
 
@@ -21,7 +22,6 @@ T = TypeVar("T")
 R = TypeVar("R")
 Task = Callable[[Judge, T], R]
 
-THREADED = ("rate", "fast", "fast-loihi")  # the others simulate one agent at a time
 PATIENCE = 20  # seconds to wait for a scheduler, and then for its first worker
 
 

@@ -10,7 +10,7 @@ from lobula.snn.agent import DIRECTIONS, SUBSYSTEMS, Agent, Genome
 from lobula.snn.rate import RateModel, Response, potential, spiking, successive
 from lobula.snn.simulator import mismatch
 from lobula.snn.yue_rind import detector
-from lobula.stimuli import read, read_set, render_scene, render_set
+from lobula.stimuli import SETS, read, read_set, render_scene, render_set
 from numpy.lib.stride_tricks import sliding_window_view
 
 PAPER = Agent.load("paper")
@@ -118,19 +118,22 @@ def discerning_agents(subsystem, clips, count):
             yield agent, alarms
 
 
+def agreement(subsystem, clips, agents):
+    """The shares of outcomes that `fast` has in common with `rate`, and `fast-loihi` with `fast`."""
+    exact, quantised, same = SpikingAlarms(clips), SpikingAlarms(clips, "fast-loihi"), []
+    for agent, on_rate in discerning_agents(subsystem, clips, agents):
+        for rate, a, b in zip(on_rate, map(first, exact(agent)), map(first, quantised(agent)), strict=True):
+            same.append((same_outcome(rate, a), same_outcome(a, b)))
+    by_agent = np.reshape(same, (agents, -1, 2)).mean(axis=1)
+    print(f"{subsystem}: {by_agent.mean(axis=0).round(3)}; the worst agents {by_agent.min(axis=0).round(2)}")
+    return by_agent.mean(axis=0)
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("subsystem", SUBSYSTEMS)
 def test_outcomes_follow_the_rate_model_and_survive_quantising(subsystem):
-    clips = [
-        clip.source for name in ("lab", "lab-test", "driving", "looms") for clip in render_set(name, seed=3)
-    ]
-    exact, quantised, same = SpikingAlarms(clips), SpikingAlarms(clips, "fast-loihi"), []
-    for agent, on_rate in discerning_agents(subsystem, clips, 30):
-        for rate, a, b in zip(on_rate, map(first, exact(agent)), map(first, quantised(agent)), strict=True):
-            same.append((same_outcome(rate, a), same_outcome(a, b)))
-    as_rate, as_exact = np.mean(same, axis=0)
-    worst = np.reshape(same, (30, -1, 2)).mean(axis=1).min(axis=0)
-    print(f"{subsystem}: as rate {as_rate:.3f}, quantised {as_exact:.3f}; the worst agents {worst.round(2)}")
+    clips = [clip.source for name in SETS for clip in render_set(name, seed=3)]
+    as_rate, as_exact = agreement(subsystem, clips, agents=30)
     assert as_rate >= 0.90
     assert as_exact >= 0.95
 
@@ -151,3 +154,10 @@ def test_brian2_gives_the_same_spikes_on_real_footage(data, backend, name):
     assert any(runs[0].counts[alarm.population].any() for alarm in cells.alarms.values())
     for alarm in cells.alarms.values():
         np.testing.assert_array_equal(runs[0].counts[alarm.population], runs[1].counts[alarm.population])
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("subsystem", SUBSYSTEMS)
+def test_outcomes_survive_quantising_on_real_footage(data, subsystem):
+    clips = [read(clip.source).array() for clip in read_set(data / "footage")]
+    assert agreement(subsystem, clips, agents=10)[1] >= 0.95
