@@ -86,12 +86,14 @@ def live_network(drive: np.ndarray, p: Parameters) -> Any:
         net = network(b2, p)
         cell = net["cell"]
         cell.set_states(start(p))
-        cell.namespace["drive"] = b2.TimedArray(drive, b2.ms, name="drive")
-        feed = (
-            f"{name} = drive(t, {n}) * {'amp' if name == 'current' else 'Hz'}"
-            for n, name in enumerate(INPUTS)
-        )
-        cell.run_regularly("\n".join(feed), clock=net["slow"].clock, when="before_start", name="feed")
+        inputs = [cell.variables[name].get_value() for name in INPUTS]
+        now = net["slow"].clock.variables["timestep"].get_value()
+
+        def feed() -> None:  # not a TimedArray, which Cython would compile again for every length
+            for variable, value in zip(inputs, drive[min(now[0], len(drive) - 1)], strict=True):
+                variable[0] = value
+
+        net.add(b2.NetworkOperation(feed, clock=net["slow"].clock, when="before_start", name="feed"))
         return net
 
 
