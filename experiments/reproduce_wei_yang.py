@@ -192,6 +192,6 @@ EXPERIMENTS: dict[str, Callable[..., dict[str, Any]]] = {
     "mosaic": partial(reproduce, mosaic, seeds=20),
     "dog": partial(reproduce, dog),
     "paper-plane": partial(reproduce, paper_plane),
-    "watchfulness": partial(reproduce, watchfulness, backend="fast", seeds=5),
+    "watchfulness": partial(reproduce, watchfulness, backend="fast", seeds=3),
     "eyes": partial(reproduce, eyes, rule="strict", seeds=5),
 }
