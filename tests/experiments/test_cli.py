@@ -302,3 +302,11 @@ def test_the_manuals_python_runs(tmp_path):
     script = [sys.executable, "-c", "".join(code_blocks("api.md", "python"))]
     printed = subprocess.run(script, cwd=tmp_path, capture_output=True, text=True, check=True).stdout
     assert "brake at frame" in printed and (tmp_path / "approach.png").exists()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("page", ["../README.md", "models.md", "backends.md"])
+def test_the_other_pages_python_runs(page, tmp_path):
+    script = [sys.executable, "-c", "".join(code_blocks(page, "python"))]
+    printed = subprocess.run(script, cwd=tmp_path, capture_output=True, text=True, check=True).stdout
+    assert printed or any(tmp_path.iterdir())
