@@ -107,7 +107,7 @@ def _pairs(assignments: list[str] | None) -> list[tuple[str, str]]:
     for assignment in assignments or ():
         if "=" not in assignment:
             raise BadParameter(f"{assignment} is not NAME=VALUE", param_hint="--set")
-    return [assignment.partition("=")[::2] for assignment in assignments or ()]
+    return [(name, value) for name, _, value in (each.partition("=") for each in assignments or ())]
 
 
 def _parameters(file: Path | str | None, changes: list[tuple[str, str]]) -> Parameters:
