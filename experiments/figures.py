@@ -75,7 +75,7 @@ def run_figure(result: Result, contact_time: float | None = None) -> Figure:
         _raster(axes, name, raster, result.frames / result.fps)
     for axes, panel in zip(rows[len(rasters) :], traces, strict=False):
         for name, values in panel.lines.items():
-            _trace(axes, result.times, values, color=COLOURS[name], linewidth=1.5)
+            draw_trace(axes, result.times, values, color=COLOURS[name], linewidth=1.5)
         if len(panel.lines) > 1:
             _key(axes, {name: COLOURS[name] for name in panel.lines})
         _finish(axes, panel)
@@ -105,7 +105,7 @@ def comparison_figure(comparison: Comparison) -> Figure:
         for name, style in styles.items():
             r = None if name == "rate" else correlations[name][trace]
             label = name if r is None else f"{name}, r = {r:.3f}"
-            _trace(axes, rate.times, results[name].traces[trace], label=label, **style)
+            draw_trace(axes, rate.times, results[name].traces[trace], label=label, **style)
         _finish(axes, panel)
     rows[0].legend(loc="upper left", frameon=False, fontsize=9, borderaxespad=0.2)
     _alarms(rows[len(traces)], {name: result.alarm for name, result in results.items()}, rate.fps)
@@ -200,7 +200,7 @@ def _key(axes: Axes, colours: Mapping[str, str]) -> None:
         axes.text(1.005, y, word, color=colour, transform=axes.transAxes, fontsize=8, va="center")
 
 
-def _trace(axes: Axes, times: np.ndarray, values: np.ndarray, **style: Any) -> None:
+def draw_trace(axes: Axes, times: np.ndarray, values: np.ndarray, **style: Any) -> None:
     """A long trace is drawn by its extremes, so that no peak is lost."""
     if len(values) > MOST_POINTS:
         starts = np.arange(0, len(values), -(-2 * len(values) // MOST_POINTS))

@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from ..snn.biophysics.eye import STRIP_WIDTH, STRIPS
-from .figures import BLUE, FAINT, GREEN, INK, RUST, _trace, plain
+from .figures import BLUE, FAINT, GREEN, INK, RUST, draw_trace, plain
 from .firing import firing_rate
 
 if TYPE_CHECKING:
@@ -27,13 +27,13 @@ def record_figure(recording: Recording) -> Figure:
     def draw(axes: Axes, name: str, colour: str = INK, label: str | None = None) -> None:
         signal = recording.signal(name)
         times = np.arange(len(signal)) * recording.duration / len(signal)
-        _trace(axes, times, signal.magnitude[:, 0], color=colour, label=label, linewidth=0.9)
+        draw_trace(axes, times, signal.magnitude[:, 0], color=colour, label=label, linewidth=0.9)
 
     spikes = [trial.spike_times for trial in recording.trials]
     raster.eventplot(spikes, colors=INK, linelengths=0.8, linewidths=0.6)
     raster.set(ylabel="trials", yticks=[], xlim=(0, recording.duration))
     times = np.arange(0, recording.duration, 0.002)
-    _trace(rate, times, firing_rate(spikes, times), color=INK)
+    draw_trace(rate, times, firing_rate(spikes, times), color=INK)
     rate.set(ylabel="spikes/s", ylim=(0, None))
     draw(siz, "v_siz")
     siz.set_ylabel("initiation zone, mV")

@@ -144,7 +144,9 @@ def update_block(
         state.inbox_full[block] = False
         if group.grains and countable(state, group, cell, group.grains):
             active = count_up(wiring, state, job, out)
+        elif group.pooling:
+            active = step_through(wiring, state, scratch, job, channel, place, out, True)
         else:
-            active = step_through(wiring, state, scratch, job, channel, place, out)
+            active = step_through(wiring, state, scratch, job, channel, place, out, False)
     state.active[slot, block] = active | state.active[slot, block] if job.step else active
     return active

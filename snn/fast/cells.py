@@ -63,12 +63,27 @@ def emit(out: Outlet, step: int, spikes: Any) -> Any:
 
 @inlined
 def step_through(
-    wiring: Wiring, state: State, scratch: Scratch, job: Any, channel: int, place: int, out: Outlet
+    wiring: Wiring,
+    state: State,
+    scratch: Scratch,
+    job: Any,
+    channel: int,
+    place: int,
+    out: Outlet,
+    pooling: bool,
 ) -> Any:
+    """`pooling` is a constant, which gives such cells a loop without what they lack."""
     group, cell, zero = wiring.groups[job.group], out.cell, spread(0)
-    integer, threshold, floor, drop = group.integer != 0, group.threshold, group.floor, group.drop
-    membrane_decay, synapse_decay = group.membrane_decay, group.synapse_decay
-    refractory, autapse, has_inbox = group.refractory, group.autapse, group.matrices != 0
+    threshold, floor, synapse_decay, has_inbox = (
+        group.threshold,
+        group.floor,
+        group.synapse_decay,
+        group.matrices != 0,
+    )
+    integer, terms, refractory, autapse, drop, membrane_decay = False, 0, 0, 0.0, 0.0, 0.0
+    if not pooling:
+        integer, terms, refractory = group.integer != 0, group.terms, group.refractory
+        autapse, drop, membrane_decay = group.autapse, group.drop, group.membrane_decay
     pooled, inbox = at(scratch.pooled[channel], np.float32), at(state.inbox, np.float32)
     inbox_cell = (group.inbox * LANES + cell) * wiring.window
     voltages, currents = at(state.voltage, np.float32), at(state.current, np.float32)
@@ -78,7 +93,7 @@ def step_through(
     active = overflowed = NONE
     for step in range(job.step, job.last_step):
         arriving = spread(pooled[step])
-        for n in range(group.terms):
+        for n in range(terms):
             arriving = _charged(arriving, term(wiring, state, scratch, group, n, channel, job, place), step)
         if has_inbox:
             arriving = arriving + load(inbox, inbox_cell + step * LANES)
@@ -89,7 +104,11 @@ def step_through(
         if integer:
             overflowed |= _beyond(arriving, ARRIVING_LIMIT) | _beyond(i, CURRENT_LIMIT)
             overflowed |= _beyond(i + constant, CURRENT_LIMIT)
-        v = at_least(_decayed(v, membrane_decay, integer) + (i + constant), floor)
+        v = (
+            i + constant
+            if pooling
+            else at_least(_decayed(v, membrane_decay, integer) + (i + constant), floor)
+        )
         if refractory:
             wait = load(waits, cell)
             v = where(wait > zero, zero, v)
@@ -100,10 +119,17 @@ def step_through(
             store(echoes, cell, where(v > spread(threshold), spread(autapse), zero))
         if exceeds(v, threshold):
             above = v > spread(threshold)
-            v, spikes = where(above, (v - spread(drop)) * spread(drop > 0), v), to_mask(above)
+            v, spikes = where(above, v - spread(drop) if drop else zero, v), to_mask(above)
             active |= emit(out, step, spikes)
     if overflowed & to_bits(load(out.real, cell)):
         state.overflowed[job.group] = True
+    if pooling:
+        v = zero
+    if job.last_step < wiring.window:  # in a loop, which will be back for the rest of the window
+        store(voltages, cell, v)
+        store(currents, cell, i)
+        state.awake[cell // LANES] = True
+        return active
     i = _flushed(i, threshold)
     store(currents, cell, i)
     pending = exceeds(magnitude(i) + load(waits, cell) + magnitude(load(echoes, cell)), 0)

@@ -16,7 +16,7 @@ from .lowering import Lowering
 from .tables import Chunk, Scratch, State
 from .tape import Tape
 
-RECORDED_WINDOWS = 8  # run between two collections of recorded spikes
+RECORDED_BYTES = 2**23  # of packed spikes between two collections, if that is at least a frame
 CELLS_A_THREAD = 16_000  # with fewer, a thread waits more than it works
 
 
@@ -92,7 +92,7 @@ class Fast(Simulator):
         for name in self._only_counted:
             counts[0, self._channels[name], history:-16] = inputs[name].counts
         recorded: dict[str, list[tuple[np.ndarray, np.ndarray]]] = {name: [] for name in self.record}
-        stride = RECORDED_WINDOWS * wiring.frame_windows if self.record else windows
+        stride = self._recorded_windows or windows
         for done in range(0, windows, stride):
             length = min(stride, windows - done)
             now = history + done * wiring.window
@@ -118,7 +118,9 @@ class Fast(Simulator):
         wiring, self._only_counted = self._wiring, lowering.only_counted
         groups, window, blocks = wiring.groups, wiring.window, len(wiring.cells) // LANES
         history = max((projection.delay for projection in self.circuit.projections), default=1)
-        remembered = history // window + 3 + (RECORDED_WINDOWS * wiring.frame_windows if self.record else 0)
+        frames = max(1, RECORDED_BYTES // (8 * blocks * self.circuit.frame_steps)) if self.record else 0
+        self._recorded_windows = min(frames, 256) * wiring.frame_windows
+        remembered = history // window + 3 + self._recorded_windows
         self._state = State(
             *(_aligned(blocks * LANES, np.float32) for _ in range(5)),
             awake=np.zeros(blocks, bool),

@@ -1,5 +1,7 @@
 """The engine's main loop: threads take tasks, and each job updates those of its blocks that have work."""
 
+import zlib
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -91,8 +93,8 @@ def _update(
                 write_planes(wiring, state, scratch, group, block, unwritten)
 
 
-@njit(cache=True, **OPTIONS)
-def simulate(wiring: Wiring, state: State, scratch: Scratch, chunk: Chunk, thread: int) -> None:
+@inlined
+def _simulate(wiring: Wiring, state: State, scratch: Scratch, chunk: Chunk, thread: int) -> None:
     """Work through a chunk. Threads call this at once, each with its own scratch.
 
     Two threads share a run of a stage's tasks and take it from opposite ends. So each keeps to the part of
@@ -121,3 +123,19 @@ def simulate(wiring: Wiring, state: State, scratch: Scratch, chunk: Chunk, threa
                             _update(wiring, state, scratch, chunk, thread, job, chunk.first_window + window)
                     finished += 1
             add(done, 0, finished)
+
+
+def _cached(checksum: int) -> Any:
+    """Numba's cache watches this file and a function's closure, but not the files that it calls into."""
+
+    @njit(cache=True, **OPTIONS)
+    def simulate(wiring: Wiring, state: State, scratch: Scratch, chunk: Chunk, thread: int) -> int:
+        _simulate(wiring, state, scratch, chunk, thread)
+        return checksum
+
+    return simulate
+
+
+simulate = _cached(
+    zlib.crc32(b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py"))))
+)

@@ -64,7 +64,7 @@ class Lowering:
         )
         self.only_counted = {name for name in replay if not (groups[name]["planes"] or groups[name]["kept"])}
         running = [name for name in groups if name not in idle and name not in self.only_counted]
-        jobs, tasks, stages = schedule(running, live, self.layout.grids, window, {p.post for p in scattered})
+        jobs, tasks, stages = schedule(running, live, self.layout.grids, window, scattered)
         rows = self._rows
         self.wiring = Wiring(
             window=window,

@@ -19,13 +19,13 @@ def schedule(
     projections: list[Projection],
     grids: dict[str, Grid],
     window: int,
-    with_inbox: Collection[str],
+    scattered: Collection[Projection],
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Jobs, tasks and stages. A population runs a whole window at once, after all that it depends on."""
     index = {name: n for n, name in enumerate(grids)}
 
     def deliver(name: str, step: int, last_step: int) -> list[Job]:
-        return [(index[name], 1, 0, 0, step, last_step)] if name in with_inbox else []
+        return [(index[name], 1, 0, 0, step, last_step)] if any(p.post == name for p in scattered) else []
 
     def update(name: str, band: int, bands: int, step: int, last_step: int) -> list[Job]:
         first, last = (grids[name].blocks * n // bands for n in (band, band + 1))
@@ -34,9 +34,11 @@ def schedule(
     def in_turns(loop: list[str]) -> Iterator[Job]:
         """Populations that feed back on each other can only run as far as their shortest delay."""
         turn = min(p.delay for p in projections if p.pre in loop and p.post in loop)
+        stepwise = {p.post for p in scattered if p.pre in loop}
+        yield from (job for name in loop if name not in stepwise for job in deliver(name, 0, window))
         for step in range(0, window, turn):
             for name in loop:
-                yield from deliver(name, step, min(step + turn, window))
+                yield from deliver(name, step, min(step + turn, window)) if name in stepwise else ()
                 yield from update(name, 0, 1, step, min(step + turn, window))
 
     def blocks(level: Iterable[str]) -> int:

@@ -23,6 +23,9 @@ def shortcuts(
     can_overflow = group["integer"] and most_arriving >= ARRIVING_LIMIT
     event_driven = plain and len(terms) <= 2 and not (cells.driven or cells.drop or can_overflow)
     found = {"event_driven": event_driven, "balanced": False, "grains": 0, "pair_grains": 0}
+    found["pooling"] = not any(
+        group[key] for key in ("membrane_decay", "terms", "autapse", "refractory", "integer")
+    )
 
     if event_driven and len(terms) == 2 and not group["integer"] and most_arriving < 128:
         unsigned = all(len(taps) == 1 and taps[0].plane[2] >= 0 for taps, _ in terms)

@@ -38,7 +38,6 @@ def arrivals(
     out: Any, job: Any, active: np.ndarray, window: int, length: int, delay: int, blocks: Any
 ) -> None:
     """For each of a job's blocks, the steps in which spikes arrive from those at the offsets `blocks`."""
-    span = (~NONE >> np.uint64(64 - job.last_step + job.step)) << np.uint64(job.step)
     back, shift = divmod(delay, length)
     newer = at(active[(window - back) % len(active), job.block :], np.uint64)
     older = at(active[(window - back - 1) % len(active), job.block :], np.uint64)
@@ -47,7 +46,14 @@ def arrivals(
         for block in blocks:
             recent |= newer[block + place]
             earlier |= older[block + place]
-        out[place] = (recent << np.uint64(shift) | (earlier >> ONE) >> np.uint64(length - shift - 1)) & span
+        out[place] = _arriving(job, recent, earlier, shift, length)
+
+
+@inlined
+def _arriving(job: Any, recent: Any, earlier: Any, shift: int, length: int) -> Any:
+    """Which of a job's steps come `shift` after the steps in these two windows."""
+    span = (~NONE >> np.uint64(64 - job.last_step + job.step)) << np.uint64(job.step)
+    return (recent << np.uint64(shift) | (earlier >> ONE) >> np.uint64(length - shift - 1)) & span
 
 
 @inlined
@@ -152,11 +158,14 @@ def deliver(wiring: Wiring, state: State, job: Any, window: int) -> None:
     strengths, full = at(wiring.strengths, np.float32), state.inbox_full
     for matrix in wiring.matrices[group.matrix : group.matrix + group.matrices]:
         pre = wiring.groups[matrix.pre]
-        for step in range(job.step, job.last_step):
-            sent, sent_step = divmod(window * length + step - matrix.delay, length)
-            active, fired = state.active[sent % len(state.active)], state.fired[sent % len(state.fired)]
-            for block in range(pre.block, pre.block + pre.channels * pre.channel_blocks):
-                bits = fired[block, sent_step] if active[block] >> np.uint64(sent_step) & ONE else NONE
+        back, shift = divmod(matrix.delay, length)
+        newer, older = (window - back) % len(state.active), (window - back - 1) % len(state.active)
+        for block in range(pre.block, pre.block + pre.channels * pre.channel_blocks):
+            steps = _arriving(job, state.active[newer, block], state.active[older, block], shift, length)
+            while steps:
+                step = lowest_bit(steps)
+                steps &= steps - ONE
+                bits = state.fired[newer if step >= shift else older, block, (step - shift) % length]
                 while bits:
                     column = matrix.column + wiring.cells[block * LANES + lowest_bit(bits)]
                     for synapse in range(wiring.columns[column], wiring.columns[column + 1]):

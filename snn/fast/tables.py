@@ -25,6 +25,7 @@ GROUP = _record(  # a population
     "refractory driven biased integer replayed "
     "kept "  # its spikes are written to `fired`
     "event_driven "  # it can fire only in a step in which a term has spikes
+    "pooling "  # its floats keep nothing but a synaptic current, which no term feeds
     "balanced "  # its two terms are a tap each, of whole mV: the first excites and the second inhibits
     "paired sum difference "  # it has two channels, and no planes but these; where they begin, or −1
     "pair_grains "  # as `grains`, for two channels in bytes
