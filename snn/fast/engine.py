@@ -180,8 +180,12 @@ class Fast(Simulator):
                 taped = tape is not None and tape.active.shape == (windows, blocks.stop - blocks.start)
                 fits = isinstance(given, Recording) and (taped or cells.name in self._only_counted)
             elif cells.driven and cells.name not in self.idle:
-                fits = isinstance(given, np.ndarray) and given.flags.c_contiguous
-                fits = fits and (given.dtype, given.shape) == (np.float32, (frames, *cells.shape))
+                layout = (
+                    (given.dtype, given.shape, given.flags.c_contiguous)
+                    if isinstance(given, np.ndarray)
+                    else ()
+                )
+                fits = layout == (np.float32, (frames, *cells.shape), True)
             if not fits:
                 raise CircuitError(f"population {cells.name}: its input does not fit this circuit")
 
