@@ -9,18 +9,23 @@ All of it is in float64, where sums of float32 pixels are exact: rounding never 
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numba import njit
 
 from ..stimuli.errors import InputError
 from .agent import DIRECTIONS, SUBSYSTEMS, Agent, Genome, Subsystem
+from .lanes import at, doubles, gated, inlined, load, magnitude, reaches, store, total
 
 S_THRESHOLD = 12.0  # T_r
 REACH = 8  # m_I
 DSN_INHIBITION = 5.5 * 1.5  # w_I · W_I
 ALARM_SPIKES = 5
-BLOCK = 2**18  # pixels taken at a time, to stay in the processor's cache
+BLOCK = 2**17  # pixels taken at a time, to stay in the processor's cache
+
+INSIDE = np.s_[:, REACH + 1 : -REACH - 1, :-REACH]
+"""Layers have a border of zeros. Read as one run of cells, a row's also lies to the left of the next row."""
 
 Excitation = Mapping[str, np.ndarray]
 """A value a frame: U / n_cell for `lgmd` and each direction, and F for `ffi`."""
@@ -40,7 +45,7 @@ class RateModel:
     def run(self, frames: np.ndarray) -> tuple[dict[str, np.ndarray], dict[str, np.ndarray]]:
         """Traces (u, and F for `ffi`) and each subsystem's alarms, for frames of shape (n, height, width)."""
         weight = self.agent.genes.inhibition_weight
-        blocks = [response.excitation(weight) for response in self.responses(frames)]
+        blocks = [self._layers(changes, weight) for changes in self._changes(frames)]
         excitation = {name: np.concatenate([block[name] for block in blocks]) for name in blocks[0]}
         alarms = {}
         for name in self.subsystems:
@@ -51,12 +56,15 @@ class RateModel:
 
     def responses(self, frames: np.ndarray) -> Iterator["Response"]:
         """The part of `run` that no gene can change, a block of frames at a time."""
+        return map(self._layers.respond, self._changes(frames))
+
+    def _changes(self, frames: np.ndarray) -> Iterator[np.ndarray]:
         frames = np.ascontiguousarray(frames, np.float32)
         width, height = self.agent.size
         if frames.shape[1:] != (height, width) or not len(frames):
             raise InputError(f"frames: have shape {frames.shape}, and the agent takes (n, {height}, {width})")
         step = max(1, BLOCK // (width * height))
-        return (self._layers(self._change(frames[i : i + step])) for i in range(0, len(frames), step))
+        return (self._change(frames[i : i + step]) for i in range(0, len(frames), step))
 
     @property
     def multiply_adds(self) -> int:
@@ -70,17 +78,20 @@ class RateModel:
 
 
 class Change:
-    """The P layer (1). A clip's first frame has no change."""
+    """The P layer (1), in a border. A clip's first frame has no change. The next call reuses the memory."""
 
     def __init__(self, persistence: Sequence[float] = ()) -> None:
         self.persistence = persistence
         self._last: np.ndarray | None = None
+        self._changes = np.zeros(0)
         self._past: list[np.ndarray] = []  # newest first
 
     def __call__(self, frames: np.ndarray) -> np.ndarray:
-        rows = frames.reshape(len(frames), -1)
-        changes = _differences(rows, rows[0] if self._last is None else self._last).reshape(frames.shape)
-        self._last = rows[-1].copy()
+        if len(self._changes) < len(frames):
+            self._changes = _bordered(frames)
+        changes = self._changes[: len(frames)]
+        _differences(frames, frames[0] if self._last is None else self._last, changes)
+        self._last = frames[-1].copy()
         for change in changes if self.persistence else ():
             for p, past in zip(self.persistence, self._past, strict=False):
                 change += p * past
@@ -90,7 +101,7 @@ class Change:
 
 @dataclass(frozen=True)
 class Response:
-    """Some frames, as far as the first gene. Only S cells with |P| ≥ T_r can pass, so only they are kept."""
+    """Some frames, as far as the first gene. Only the fours of S cells that might pass are kept."""
 
     pooled: dict[str, np.ndarray]  # the excitation of FFI and the DSNs
     change: np.ndarray  # |P| for each of the LGMD's excited S cells, frame after frame
@@ -114,21 +125,42 @@ class Response:
 
 
 class Layers:
-    """From P, of shape (n, height, width): lateral inhibition (2), FFI (7) and perhaps the DSNs (8-11)."""
+    """From P: lateral inhibition (2), the LGMD's S layer (3-5), FFI (7) and perhaps the DSNs (8-11)."""
 
     eye_synapses = 0
 
     def __init__(self, size: tuple[int, int], directions: bool) -> None:
-        self.directions = directions
-        self._delayed = np.zeros((size[1] + 2 * REACH, size[0] + 2 * REACH))  # P, with a border of zeros
+        self.directions, self._cells = directions, size[0] * size[1]
+        self._names = ("lgmd", "ffi", *DIRECTIONS) if directions else ("lgmd", "ffi")
+        (self._past,) = _bordered(np.zeros((1, size[1], size[0])))
 
-    def __call__(self, changes: np.ndarray) -> Response:
-        return self._respond(changes, changes)
+    def __call__(self, changes: np.ndarray, weight: float) -> dict[str, np.ndarray]:
+        """The excitation, given the LGMD's inhibition weight."""
+        return self._pool(*self._see(changes), weight, np.empty((0, 0, 0)))
 
-    def _respond(self, exciting: np.ndarray, changes: np.ndarray) -> Response:
-        sums, change, inhibition, excited = _layers(exciting, changes, self._delayed, self.directions)
-        names, cells = ("ffi", *DIRECTIONS) if self.directions else ("ffi",), changes[0].size
-        return Response(dict(zip(names, sums / cells, strict=False)), change, inhibition, excited, cells)
+    def respond(self, changes: np.ndarray) -> Response:
+        exciting, inhibiting, overrides = self._see(changes)
+        inhibition = np.full(exciting.shape, np.nan)
+        pooled = self._pool(exciting, inhibiting, overrides, 0.0, inhibition)
+        del pooled["lgmd"]
+        kept = ~np.isnan(inhibition)
+        return Response(pooled, np.abs(exciting[kept]), inhibition[kept], kept.sum(axis=(1, 2)), self._cells)
+
+    def _see(self, changes: np.ndarray) -> tuple[np.ndarray, np.ndarray, dict[str, np.ndarray]]:
+        """What excites the S layers, what inhibits them, and any excitation that the eye gives by itself."""
+        return changes, changes, {}
+
+    def _pool(
+        self,
+        exciting: np.ndarray,
+        inhibiting: np.ndarray,
+        overrides: dict,
+        weight: float,
+        inhibition: np.ndarray,
+    ) -> dict:
+        sums = _layers(exciting, inhibiting, self._past, float(weight), self.directions, inhibition)
+        self._past[:] = inhibiting[-1]
+        return dict(zip(self._names, sums / self._cells, strict=False)) | overrides
 
 
 class FoveatedLayers(Layers):
@@ -142,13 +174,18 @@ class FoveatedLayers(Layers):
         # The fields and two readings; FFI has a synapse a cell, not a pixel.
         self.eye_synapses = 3 * self._eye.reading.nnz + len(self._eye.mosaic) - size[0] * size[1]
 
-    def __call__(self, changes: np.ndarray) -> Response:
-        responses = self._eye.responses(changes)
+    def _see(self, changes: np.ndarray) -> tuple[np.ndarray, np.ndarray, dict[str, np.ndarray]]:
+        responses = self._eye.responses(np.ascontiguousarray(changes[INSIDE]))
         sizes = np.abs(responses)
-        response = self._respond(self._eye.read(sizes), self._eye.read(responses))
         ffi = np.append(self._ffi, sizes.mean(axis=(1, 2)))
-        response.pooled["ffi"], self._ffi = ffi[:-1], ffi[-1]
-        return response
+        self._ffi = ffi[-1]
+        return _bordered(self._eye.read(sizes)), _bordered(self._eye.read(responses)), {"ffi": ffi[:-1]}
+
+
+def _bordered(images: np.ndarray) -> np.ndarray:
+    layers = np.zeros((len(images), images.shape[1] + 2 * REACH + 2, images.shape[2] + REACH))
+    layers[INSIDE] = images
+    return layers
 
 
 def sigmoid(mean: np.ndarray) -> np.ndarray:
@@ -189,88 +226,83 @@ def _weigh(weights: Sequence, inputs: np.ndarray) -> np.ndarray:
 
 
 @njit(cache=True, nogil=True)
-def _differences(frames: np.ndarray, last: np.ndarray) -> np.ndarray:
-    changes = np.empty(frames.shape)
+def _differences(frames: np.ndarray, last: np.ndarray, changes: np.ndarray) -> None:
     for f in range(len(frames)):
         now, before, change = frames[f], frames[f - 1] if f else last, changes[f]
-        for i in range(len(last)):
-            change[i] = np.float64(now[i]) - np.float64(before[i])
-    return changes
+        for y in range(last.shape[0]):
+            for x in range(last.shape[1]):
+                change[y + REACH + 1, x] = np.float64(now[y, x]) - np.float64(before[y, x])
 
 
-@njit(cache=True)
-def _s_cell(change: float, inhibition: float, weight: float) -> float:
-    """(3, 4) and (9, 10)."""
-    s = change - inhibition * weight
-    return s if s >= S_THRESHOLD else 0.0
+@inlined
+def _s_cells(change: Any, inhibition: Any, weight: float) -> Any:
+    """(3, 4) and (9, 10), for four cells."""
+    return gated(change - magnitude(inhibition) * doubles(weight), doubles(S_THRESHOLD))
 
 
-@njit(cache=True, nogil=True, fastmath={"reassoc"})
+@njit(cache=True, nogil=True)
 def _lgmd(change: np.ndarray, inhibition: np.ndarray, excited: np.ndarray, weight: float) -> np.ndarray:
     """U (5) for each frame."""
     sums, start = np.empty(len(excited)), 0
     for f, count in enumerate(excited):
-        p, i, total = change[start:], inhibition[start:], 0.0
-        for cell in range(count):
-            total += _s_cell(p[cell], i[cell], weight)
-        sums[f], start = total, start + count
+        passed = doubles(0)
+        for cell in range(start, start + count, 4):
+            p, i = load(at(change, np.float64), cell), load(at(inhibition, np.float64), cell)
+            passed = passed + _s_cells(p, i, weight)
+        sums[f], start = total(passed), start + count
     return sums
 
 
-@njit(cache=True)
-def _at(layer: np.ndarray, y: int, x: int) -> float:
-    return layer[np.uint64(y), np.uint64(x)]  # unsigned, which spares the test for a negative index
+@inlined
+def _sum_of_four(past: Any, cell: int, a: int, b: int) -> Any:
+    """At these two offsets and their opposites."""
+    return (load(past, cell - a) + load(past, cell + a)) + (load(past, cell - b) + load(past, cell + b))
 
 
-@njit(cache=True, nogil=True, fastmath={"reassoc"})
+@inlined
+def _one_side(past: Any, cell: int, step: int) -> Any:
+    """I (8), before its weights."""
+    found = load(past, cell + step)
+    for n in range(2, REACH + 1):
+        found = found + load(past, cell + n * step)
+    return found
+
+
+@njit(cache=True, nogil=True)
 def _layers(
-    exciting: np.ndarray, changes: np.ndarray, delayed: np.ndarray, directions: bool
-) -> tuple[np.ndarray, ...]:
-    frames, height, width = changes.shape
-    sums, excited = np.zeros((5, frames)), np.zeros(frames, np.int64)
-    change, inhibition, kept = np.empty(changes.size), np.empty(changes.size), 0
-    columns = np.empty(width, np.int64)
+    exciting: np.ndarray,
+    inhibiting: np.ndarray,
+    last: np.ndarray,
+    weight: float,
+    directions: bool,
+    inhibition: np.ndarray,
+) -> np.ndarray:
+    """U for the LGMD, F, and U for each direction. Cells go in fours, and only those fours that might pass.
+
+    Their |I| goes into `inhibition`, unless that is empty.
+    """
+    frames, rows, pitch = inhibiting.shape
+    sums, memory = np.zeros((6, frames)), np.empty(rows * pitch // 4, np.int64)
+    fours = at(memory, np.int64)
     for f in range(frames):
-        left = right = up = down = 0.0
-        for y in range(REACH, height + REACH):
-            row, count, quiet = exciting[f, y - REACH], 0, True
-            for x in range(width):
-                quiet &= abs(row[x]) < S_THRESHOLD
-            if quiet:
-                continue
-            for x in range(width):
-                columns[np.uint64(count)] = x + REACH
-                count += abs(row[x]) >= S_THRESHOLD
-            for column in range(count):
-                x, near, far = columns[column], 0.0, 0.0
-                for i in range(-1, 2, 2):
-                    near += _at(delayed, y + i, x) + _at(delayed, y, x + i)
-                    far += _at(delayed, y + i, x - 1) + _at(delayed, y + i, x + 1)
-                change[kept] = p = abs(row[x - REACH])
-                inhibition[kept] = abs(0.25 * near + 0.125 * far)
-                kept += 1
-                if directions:
-                    from_right = from_left = from_below = from_above = 0.0
-                    for i in range(1, REACH + 1):
-                        from_right += _at(delayed, y, x + i)
-                        from_left += _at(delayed, y, x - i)
-                        from_below += _at(delayed, y + i, x)
-                        from_above += _at(delayed, y - i, x)
-                    left += _s_cell(p, abs(from_right), DSN_INHIBITION)
-                    right += _s_cell(p, abs(from_left), DSN_INHIBITION)
-                    up += _s_cell(p, abs(from_below), DSN_INHIBITION)
-                    down += _s_cell(p, abs(from_above), DSN_INHIBITION)
-            excited[f] += count
-        sums[:, f] = _replace(delayed, changes[f]), left, right, up, down
-    return sums, change[:kept].copy(), inhibition[:kept].copy(), excited
-
-
-@njit(cache=True, fastmath={"reassoc"})
-def _replace(delayed: np.ndarray, change: np.ndarray) -> float:
-    """Put a new P inside the border, and give the old one's Σ|P| for FFI."""
-    total = 0.0
-    for y in range(len(change)):
-        for x in range(change.shape[1]):
-            total += abs(delayed[y + REACH, x + REACH])
-            delayed[y + REACH, x + REACH] = change[y, x]
-    return total
+        now, past = at(exciting[f], np.float64), at(inhibiting[f - 1] if f else last, np.float64)
+        lgmd = ffi = left = right = up = down = doubles(0)
+        count = 0
+        for cell in range((REACH + 1) * pitch, (rows - REACH - 1) * pitch, 4):
+            ffi = ffi + magnitude(load(past, cell))
+            fours[count] = cell
+            count += reaches(magnitude(load(now, cell)), doubles(S_THRESHOLD))
+        for cell in memory[:count]:
+            p = magnitude(load(now, cell))
+            near, far = _sum_of_four(past, cell, 1, pitch), _sum_of_four(past, cell, pitch - 1, pitch + 1)
+            surround = doubles(0.25) * near + doubles(0.125) * far  # (2)
+            lgmd = lgmd + _s_cells(p, surround, weight)
+            if len(inhibition):
+                store(at(inhibition[f], np.float64), cell, magnitude(surround))
+            if directions:
+                left = left + _s_cells(p, _one_side(past, cell, 1), DSN_INHIBITION)
+                right = right + _s_cells(p, _one_side(past, cell, -1), DSN_INHIBITION)
+                up = up + _s_cells(p, _one_side(past, cell, pitch), DSN_INHIBITION)
+                down = down + _s_cells(p, _one_side(past, cell, -pitch), DSN_INHIBITION)
+        sums[:, f] = total(lgmd), total(ffi), total(left), total(right), total(up), total(down)
+    return sums

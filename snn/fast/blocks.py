@@ -4,8 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from .cells import Outlet, count_up, countable, emit, follow_events, step_through
-from .lanes import (
+from ..lanes import (
     LANES,
     NONE,
     ONE,
@@ -19,6 +18,7 @@ from .lanes import (
     pointer,
     to_mask,
 )
+from .cells import Outlet, count_up, countable, emit, follow_events, step_through
 from .pairs import Pair, drive_pair, emit_pair, oppose_pair
 from .synapses import term
 from .tables import Chunk, Scratch, State, Wiring

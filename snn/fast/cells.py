@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .lanes import (
+from ..lanes import (
     LANES,
     NONE,
     ONE,

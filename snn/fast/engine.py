@@ -9,9 +9,9 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 
 from ..circuit import Circuit, CircuitError
+from ..lanes import LANES
 from ..simulator import Activity, Currents, Simulator
 from .kernel import simulate
-from .lanes import LANES
 from .lowering import Lowering
 from .tables import Chunk, Scratch, State
 from .tape import Tape

@@ -7,8 +7,7 @@ from typing import Any
 import numpy as np
 from numba import njit
 
-from .blocks import update_block, update_pair
-from .lanes import (
+from ..lanes import (
     LANES,
     NONE,
     OPTIONS,
@@ -20,6 +19,7 @@ from .lanes import (
     pointer,
     prefetch,
 )
+from .blocks import update_block, update_pair
 from .synapses import arrivals, deliver, find_rows, sum_pools, sum_taps, write_planes
 from .tables import Chunk, Scratch, State, Wiring
 
@@ -136,6 +136,5 @@ def _cached(checksum: int) -> Any:
     return simulate
 
 
-simulate = _cached(
-    zlib.crc32(b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py"))))
-)
+_SOURCES = [Path(__file__).parents[1] / "lanes.py", *sorted(Path(__file__).parent.glob("*.py"))]
+simulate = _cached(zlib.crc32(b"".join(path.read_bytes() for path in _SOURCES)))

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..circuit import Circuit, Kernel, Projection, Shape
-from .lanes import LANES
+from ..lanes import LANES
 
 MOST_TERMS = 64  # a kernel with more distinct weights is quicker as a matrix
 MOST_TAPS = 63  # a term is counted in signed bytes, and a tap can read two spikes

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ..circuit import Circuit, Pool, Population, Projection
-from .lanes import LANES
+from ..lanes import LANES
 from .layout import Tap, lay_out, terms
 from .schedule import schedule
 from .shortcuts import shortcuts

@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 from numba import njit
 
+from ..lanes import LANES, lowest_bit
 from ..simulator import Spikes
-from .lanes import LANES, lowest_bit
 
 
 class Tape(NamedTuple):

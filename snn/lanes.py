@@ -1,4 +1,4 @@
-"""Vectors of 64 numbers for Numba, which LLVM maps onto whatever vector registers the processor has.
+"""Vectors of numbers for Numba, which LLVM maps onto whatever vector registers the processor has.
 
 Numba's own vectoriser cannot keep cells in registers across time steps, or turn their spikes into bits.
 Memory is reached through plain pointers, which carry no reference counts and no bounds checks.
@@ -7,6 +7,7 @@ Memory is reached through plain pointers, which carry no reference counts and no
 import operator
 import os
 from collections.abc import Callable
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -19,9 +20,9 @@ LANES = 64  # so that one uint64 holds a vector's spikes
 
 
 class Lanes(types.Type):
-    def __init__(self, element: ir.Type) -> None:
-        self.vector = ir.VectorType(element, LANES)
-        super().__init__(f"Lanes({element})")
+    def __init__(self, element: ir.Type, count: int = LANES) -> None:
+        self.vector = ir.VectorType(element, count)
+        super().__init__(f"Lanes({self.vector})")
 
 
 @register_model(Lanes)
@@ -32,7 +33,8 @@ class _LanesModel(models.PrimitiveModel):
 
 FLOATS = Lanes(ir.FloatType())
 SHORTS, BYTES, FLAGS = (Lanes(ir.IntType(bits)) for bits in (16, 8, 1))
-_OF = {types.float32: FLOATS, types.int8: BYTES}
+DOUBLES = Lanes(ir.DoubleType(), 4)  # a short vector, for the rate model
+_OF = {types.float32: FLOATS, types.int8: BYTES, types.float64: DOUBLES}
 _WORD, _WORDS = ir.IntType(64), ir.VectorType(ir.IntType(32), LANES)
 
 
@@ -77,10 +79,20 @@ def _operator(symbol: Any, emit: dict[Lanes, Callable[..., Any]], result: Lanes 
 _Builder = ir.IRBuilder
 _operator(
     operator.add,
-    {FLOATS: lambda b, x, y: b.fadd(x, y, flags=["contract"]), SHORTS: _Builder.add, BYTES: _Builder.add},
+    {
+        FLOATS: lambda b, x, y: b.fadd(x, y, flags=["contract"]),
+        DOUBLES: _Builder.fadd,
+        SHORTS: _Builder.add,
+        BYTES: _Builder.add,
+    },
 )
-_operator(operator.sub, {FLOATS: _Builder.fsub, SHORTS: _Builder.sub, BYTES: _Builder.sub})
-_operator(operator.mul, {FLOATS: lambda b, x, y: b.fmul(x, y, flags=["contract"]), BYTES: _Builder.mul})
+_operator(
+    operator.sub, {FLOATS: _Builder.fsub, DOUBLES: _Builder.fsub, SHORTS: _Builder.sub, BYTES: _Builder.sub}
+)
+_operator(
+    operator.mul,
+    {FLOATS: lambda b, x, y: b.fmul(x, y, flags=["contract"]), DOUBLES: _Builder.fmul, BYTES: _Builder.mul},
+)
 _operator(
     operator.gt,
     {FLOATS: lambda b, x, y: b.fcmp_ordered(">", x, y)}
@@ -93,7 +105,7 @@ _operator(operator.xor, {BYTES: _Builder.xor})
 
 @_instruction(lambda memory, _: _OF[memory.dtype](memory, types.int64))
 def load(builder: Any, memory: Any, index: Any) -> Any:
-    vector = ir.VectorType(memory.type.pointee, LANES)
+    vector = next(kind.vector for kind in _OF.values() if kind.vector.element == memory.type.pointee)
     return builder.load(builder.bitcast(builder.gep(memory, [index]), vector.as_pointer()), align=1)
 
 
@@ -118,9 +130,9 @@ def where(builder: Any, flags: Any, yes: Any, no: Any) -> Any:
     return builder.select(flags, yes, no)
 
 
-@_instruction(lambda _: FLOATS(FLOATS))
+@_instruction(lambda x: x(x))
 def magnitude(builder: Any, x: Any) -> Any:
-    return _call(builder, f"llvm.fabs.v{LANES}f32", x.type, x)
+    return _call(builder, f"llvm.fabs.v{x.type.count}{x.type.element.intrinsic_name}", x.type, x)
 
 
 @_instruction(lambda _: FLOATS(FLOATS))
@@ -189,6 +201,28 @@ def to_mask(builder: Any, x: Any) -> Any:
 @_instruction(lambda x: types.uint64(x))
 def to_bits(builder: Any, x: Any) -> Any:
     return builder.bitcast(x if x.type == FLAGS.vector else builder.icmp_signed("<", x, x.type(None)), _WORD)
+
+
+@_instruction(lambda _: DOUBLES(types.float64))
+def doubles(builder: Any, value: Any) -> Any:
+    return _spread(builder, value, DOUBLES.vector.count)
+
+
+@_instruction(lambda *_: DOUBLES(DOUBLES, DOUBLES))
+def gated(builder: Any, x: Any, least: Any) -> Any:
+    """x where it is at least `least`, else 0."""
+    return builder.select(builder.fcmp_ordered(">=", x, least), x, x.type(None))
+
+
+@_instruction(lambda *_: types.boolean(DOUBLES, DOUBLES))
+def reaches(builder: Any, x: Any, least: Any) -> Any:
+    flags = ir.IntType(x.type.count)
+    return builder.icmp_unsigned("!=", builder.bitcast(builder.fcmp_ordered(">=", x, least), flags), flags(0))
+
+
+@_instruction(lambda _: types.float64(DOUBLES))
+def total(builder: Any, x: Any) -> Any:
+    return reduce(builder.fadd, (builder.extract_element(x, _WORD(n)) for n in range(x.type.count)))
 
 
 @_instruction(lambda _: types.int64(types.uint64))
