@@ -28,7 +28,7 @@ Generations = Annotated[int, Option("--generations", metavar="N", help="The firs
 Population = Annotated[int, Option("--population", metavar="N", help="Agents in each generation.")]
 Settings = Annotated[
     list[str] | None,
-    Option("--set", metavar="NAME=VALUE", help="Any other setting: mutation=0.4, ranges.switch=[0.5,2.5]."),
+    Option("--set", metavar="NAME=VALUE", help="Any other setting, such as mutation=0.4 or spikes=DIR."),
 ]
 
 
