@@ -22,7 +22,7 @@ S_THRESHOLD = 12.0  # T_r
 REACH = 8  # m_I
 DSN_INHIBITION = 5.5 * 1.5  # w_I · W_I
 ALARM_SPIKES = 5
-BLOCK = 2**17  # pixels taken at a time, to stay in the processor's cache
+BLOCK = 2**16  # pixels taken at a time, to stay in the processor's cache
 
 INSIDE = np.s_[:, REACH + 1 : -REACH - 1, :-REACH]
 """Layers have a border of zeros. Read as one run of cells, a row's also lies to the left of the next row."""
@@ -88,7 +88,7 @@ class Change:
 
     def __call__(self, frames: np.ndarray) -> np.ndarray:
         if len(self._changes) < len(frames):
-            self._changes = _bordered(frames)
+            self._changes = _blank(*frames.shape)
         changes = self._changes[: len(frames)]
         _differences(frames, frames[0] if self._last is None else self._last, changes)
         self._last = frames[-1].copy()
@@ -132,7 +132,7 @@ class Layers:
     def __init__(self, size: tuple[int, int], directions: bool) -> None:
         self.directions, self._cells = directions, size[0] * size[1]
         self._names = ("lgmd", "ffi", *DIRECTIONS) if directions else ("lgmd", "ffi")
-        (self._past,) = _bordered(np.zeros((1, size[1], size[0])))
+        (self._past,) = _blank(1, size[1], size[0])
 
     def __call__(self, changes: np.ndarray, weight: float) -> dict[str, np.ndarray]:
         """The excitation, given the LGMD's inhibition weight."""
@@ -182,8 +182,12 @@ class FoveatedLayers(Layers):
         return _bordered(self._eye.read(sizes)), _bordered(self._eye.read(responses)), {"ffi": ffi[:-1]}
 
 
+def _blank(frames: int, height: int, width: int) -> np.ndarray:
+    return np.zeros((frames, height + 2 * REACH + 2, width + REACH))
+
+
 def _bordered(images: np.ndarray) -> np.ndarray:
-    layers = np.zeros((len(images), images.shape[1] + 2 * REACH + 2, images.shape[2] + REACH))
+    layers = _blank(*images.shape)
     layers[INSIDE] = images
     return layers
 

@@ -49,10 +49,11 @@ def update_pair(
     thread: int,
     job: Any,
     window: int,
+    slot: int,
     place: int,
 ) -> tuple[bool, Any]:
     """Both channels at once, if they allow it. Returns whether they did, and when they fired."""
-    group, slot = wiring.groups[job.group], window % len(state.active)
+    group = wiring.groups[job.group]
     now = chunk.history + (window - chunk.first_window) * wiring.window
     on, offset = group.block + job.block + place, (job.block + place) * LANES
     off = on + group.channel_blocks
@@ -109,12 +110,13 @@ def update_block(
     thread: int,
     job: Any,
     window: int,
+    slot: int,
     place: int,
     channel: int,
     stimulated: bool,
 ) -> Any:
     """One channel, by the quickest loop that suits it. Returns the steps in which it fired."""
-    group, slot = wiring.groups[job.group], window % len(state.active)
+    group = wiring.groups[job.group]
     now = chunk.history + (window - chunk.first_window) * wiring.window
     block = group.block + channel * group.channel_blocks + job.block + place
     cell, active, busy = block * LANES, NONE, stimulated or state.awake[block]

@@ -162,7 +162,7 @@ def follow_events(
         else:
             v = _charged(_charged(v, terms[0], step), terms[1], step)
         v = at_least(v, floor)
-        if exceeds(v, threshold):
+        if (not balanced or terms[0].steps >> np.uint64(step) & ONE) and exceeds(v, threshold):
             above = v > spread(threshold)
             v, spikes = where(above, spread(0), v), to_mask(above)
             active |= emit(out, step, spikes)

@@ -46,7 +46,8 @@ def _update(
 ) -> None:
     group, length = wiring.groups[job.group], wiring.window
     now = chunk.history + (window - chunk.first_window) * length
-    stirred = at(state.stirred[window % len(state.stirred)], np.uint64)
+    slot = window % len(state.active)
+    stirred = at(state.stirred[slot], np.uint64)
     rows = wiring.terms[group.term : group.term + group.terms]
 
     for n, row in enumerate(rows):
@@ -71,7 +72,7 @@ def _update(
                     sum_taps(wiring, state, scratch, row, n, block, steps)
         paired, active = False, NONE
         if group.paired:
-            paired, active = update_pair(wiring, state, scratch, chunk, thread, job, window, place)
+            paired, active = update_pair(wiring, state, scratch, chunk, thread, job, window, slot, place)
         for channel in range(group.channels):
             for lane in range(LANES, 2 * LANES, 16):
                 prefetch(
@@ -82,7 +83,7 @@ def _update(
                 NONE
                 if paired
                 else update_block(
-                    wiring, state, scratch, chunk, thread, job, window, place, channel, stimulated
+                    wiring, state, scratch, chunk, thread, job, window, slot, place, channel, stimulated
                 )
             )
             active |= scratch.spiked[channel]

@@ -28,6 +28,8 @@ from ..lanes import (
 from .synapses import AHEAD, Term
 from .tables import State, Wiring
 
+FAINT = 0.13  # spikes a step, below which most steps are silent and it pays to look before counting
+
 
 class Pair(NamedTuple):
     """Where a pair of blocks is, and pointers to where its spikes go."""
@@ -73,9 +75,11 @@ def drive_pair(wiring: Wiring, state: State, job: Any, pair: Pair) -> Any:
     threshold, drop = to_bytes(group.threshold), to_bytes(group.drop)
     on, off = to_bytes(load(voltages, pair.on)), to_bytes(load(voltages, pair.off))
     on_drive, off_drive = to_bytes(load(drives, pair.on)), to_bytes(load(drives, pair.off))
-    active = NONE
+    faint, active = not to_bits(_larger(on_drive, off_drive) > to_bytes(group.drop * FAINT)), NONE
     for step in range(job.step, job.last_step):
         on, off = on + on_drive, off + off_drive
+        if faint and not to_bits(_larger(on, off) > threshold):
+            continue
         on_spikes, off_spikes = to_mask(on > threshold), to_mask(off > threshold)
         on, off = on - (on_spikes & drop), off - (off_spikes & drop)
         active |= emit_pair(pair, step, on_spikes, off_spikes)
@@ -101,12 +105,17 @@ def oppose_pair(wiring: Wiring, state: State, job: Any, terms: tuple[Term, Term]
         arriving = _weighted(second, second_weight, step, _weighted(first, first_weight, step, none))
         on, off = on + arriving, off - arriving
         on_above, off_above = on > threshold, off > threshold
-        on = where(on_above, none, where(on > floor, on, floor))
-        off = where(off_above, none, where(off > floor, off, floor))
+        on = where(on_above, none, _larger(on, floor))
+        off = where(off_above, none, _larger(off, floor))
         active |= emit_pair(pair, step, to_mask(on_above), to_mask(off_above))
     store(voltages, pair.on, to_floats(on) * spread(1 / grains))
     store(voltages, pair.off, to_floats(off) * spread(1 / grains))
     return active
+
+
+@inlined
+def _larger(a: Any, b: Any) -> Any:
+    return where(a > b, a, b)
 
 
 @inlined

@@ -9,7 +9,7 @@ from ..circuit import Pool, Projection, upstream
 from .layout import Grid
 from .tables import JOB, STAGE, TASK
 
-TASK_BLOCKS = 48  # few enough to share work evenly, and to keep what a task reads in the cache
+TASK_BLOCKS = 64  # few enough to share work evenly, and to keep what a task reads in the cache
 
 Job = tuple[int, int, int, int, int, int]
 
