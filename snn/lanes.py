@@ -273,3 +273,9 @@ NONE, ONE = np.uint64(0), np.uint64(1)
 @inlined
 def at(array: np.ndarray, element: Any) -> Any:
     return pointer(array.ctypes.data, element)
+
+
+def aligned(length: int, dtype: type) -> np.ndarray:
+    """Zeros that start on a cache line and share none with other arrays."""
+    memory = np.zeros(length * np.dtype(dtype).itemsize + 128, np.uint8)
+    return memory[-memory.ctypes.data % 64 :][: len(memory) - 128].view(dtype)

@@ -7,6 +7,7 @@ S. Yue and F. C. Rind (2013), Redundant neural vision systems: competing for col
 All of it is in float64, where sums of float32 pixels are exact: rounding never tips an S cell over T_r.
 """
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -16,7 +17,7 @@ from numba import njit
 
 from ..stimuli.errors import InputError
 from .agent import DIRECTIONS, SUBSYSTEMS, Agent, Genome, Subsystem
-from .lanes import at, doubles, gated, inlined, load, magnitude, reaches, store, total
+from .lanes import aligned, at, doubles, gated, inlined, load, magnitude, reaches, store, total
 
 S_THRESHOLD = 12.0  # T_r
 REACH = 8  # m_I
@@ -183,7 +184,8 @@ class FoveatedLayers(Layers):
 
 
 def _blank(frames: int, height: int, width: int) -> np.ndarray:
-    return np.zeros((frames, height + 2 * REACH + 2, width + REACH))
+    shape = frames, height + 2 * REACH + 2, width + REACH
+    return aligned(math.prod(shape), np.float64).reshape(shape)
 
 
 def _bordered(images: np.ndarray) -> np.ndarray:

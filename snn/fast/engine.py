@@ -9,7 +9,7 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 
 from ..circuit import Circuit, CircuitError
-from ..lanes import LANES
+from ..lanes import LANES, aligned
 from ..simulator import Activity, Currents, Simulator
 from .kernel import simulate
 from .lowering import Lowering
@@ -113,7 +113,7 @@ class Fast(Simulator):
         }
 
     def _build(self) -> None:
-        lowering = Lowering(self.circuit, self.record, self.replay, self.idle, self.integer)
+        lowering = Lowering(self.circuit, self.record, self.replay, self.idle, self.integer, self.threads)
         self._wiring, self._layout, self._channels = lowering.wiring, lowering.layout, lowering.channels
         wiring, self._only_counted = self._wiring, lowering.only_counted
         groups, window, blocks = wiring.groups, wiring.window, len(wiring.cells) // LANES
@@ -122,13 +122,13 @@ class Fast(Simulator):
         self._recorded_windows = min(frames, 256) * wiring.frame_windows
         remembered = history // window + 3 + self._recorded_windows
         self._state = State(
-            *(_aligned(blocks * LANES, np.float32) for _ in range(5)),
+            *(aligned(blocks * LANES, np.float32) for _ in range(5)),
             awake=np.zeros(blocks, bool),
             active=np.zeros((remembered, blocks), np.uint64),
             stirred=np.zeros((remembered, blocks), np.uint64),
             fired=np.empty((remembered, blocks, window), np.uint64),
-            raster=_aligned(lowering.raster_bytes, np.int8),
-            inbox=_aligned(lowering.inbox_cells, np.float32),
+            raster=aligned(lowering.raster_bytes, np.int8),
+            inbox=aligned(lowering.inbox_cells, np.float32),
             inbox_full=np.zeros(blocks, bool),
             overflowed=np.zeros(len(groups), bool),
         )
@@ -137,11 +137,11 @@ class Fast(Simulator):
             Scratch(
                 rows=np.zeros((terms + 1, LANES), np.int64),
                 arriving=np.zeros((terms + 1, widest), np.uint64),
-                sums=_aligned(terms * window * LANES, np.int8),
+                sums=aligned(terms * window * LANES, np.int8),
                 sum_rows=np.arange(window) * LANES,
-                spikes=_aligned((channels * window + 1) * LANES, np.int8),
-                spiked=_aligned(channels, np.uint64),
-                steps=_aligned(LANES + 3, np.int64),
+                spikes=aligned((channels * window + 1) * LANES, np.int8),
+                spiked=aligned(channels, np.uint64),
+                steps=aligned(LANES + 3, np.int64),
                 pooled=np.zeros((channels, LANES), np.float32),
             )
             for _ in range(self.threads)
@@ -159,7 +159,7 @@ class Fast(Simulator):
 
     def _chunk(self, windows: int, inputs: np.ndarray, counts: np.ndarray, history: int) -> Chunk:
         taken = np.zeros((windows, len(self._wiring.stages), (self.threads + 1) // 2, 8), np.int64)
-        return Chunk(self._window, windows, inputs, counts, history, taken, _aligned(1, np.int64))
+        return Chunk(self._window, windows, inputs, counts, history, taken, aligned(1, np.int64))
 
     def _simulate(self, chunk: Chunk) -> None:
         work = [(self._wiring, self._state, scratch, chunk, n) for n, scratch in enumerate(self._scratch)]
@@ -210,9 +210,3 @@ class Fast(Simulator):
         active = self._state.active[slots, self._blocks(name)]
         steps = np.unpackbits(active[..., None].view(np.uint8), -1, self._wiring.window, "little").view(bool)
         return active, self._state.fired[slots, self._blocks(name)][steps]
-
-
-def _aligned(length: int, dtype: type) -> np.ndarray:
-    """Zeros that start on a cache line and share none with other arrays."""
-    memory = np.zeros(length * np.dtype(dtype).itemsize + 128, np.uint8)
-    return memory[-memory.ctypes.data % 64 :][: len(memory) - 128].view(dtype)

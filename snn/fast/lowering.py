@@ -24,6 +24,7 @@ class Lowering:
         replay: Collection[str],
         idle: Collection[str],
         integer: bool,
+        threads: int,
     ) -> None:
         self.circuit = circuit
         window = max(n for n in range(1, LANES + 1) if circuit.frame_steps % n == 0)
@@ -64,7 +65,7 @@ class Lowering:
         )
         self.only_counted = {name for name in replay if not (groups[name]["planes"] or groups[name]["kept"])}
         running = [name for name in groups if name not in idle and name not in self.only_counted]
-        jobs, tasks, stages = schedule(running, live, self.layout.grids, window, scattered)
+        jobs, tasks, stages = schedule(running, live, self.layout.grids, window, scattered, threads)
         rows = self._rows
         self.wiring = Wiring(
             window=window,

@@ -1,5 +1,6 @@
 """The order of a window's work: what can run side by side, and what must wait."""
 
+import math
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
 
@@ -20,6 +21,7 @@ def schedule(
     grids: dict[str, Grid],
     window: int,
     scattered: Collection[Projection],
+    threads: int,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Jobs, tasks and stages. A population runs a whole window at once, after all that it depends on."""
     index = {name: n for n, name in enumerate(grids)}
@@ -28,7 +30,7 @@ def schedule(
         return [(index[name], 1, 0, 0, step, last_step)] if any(p.post == name for p in scattered) else []
 
     def update(name: str, band: int, bands: int, step: int, last_step: int) -> list[Job]:
-        first, last = (grids[name].blocks * n // bands for n in (band, band + 1))
+        first, last = (round(grids[name].blocks * _border(n / bands, threads)) for n in (band, band + 1))
         return [(index[name], 0, first, last, step, last_step)] if last > first else []
 
     def in_turns(loop: list[str]) -> Iterator[Job]:
@@ -72,6 +74,12 @@ def schedule(
             tasks.append((len(jobs), len(jobs) + len(task)))
             jobs += task
     return np.array(jobs, JOB), np.array(tasks, TASK), np.array(rows, STAGE)
+
+
+def _border(share: float, threads: int) -> float:
+    """Bands are narrowest where two threads are likely to meet, and one has to wait for the other."""
+    turn = math.pi * threads
+    return share + 0.7 * math.sin(turn * share) / turn if threads % 2 == 0 else share
 
 
 def _levels(names: list[str], projections: list[Projection]) -> list[tuple[list[str], list[list[str]]]]:
