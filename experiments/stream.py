@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, fields
 from pathlib import Path
 from time import perf_counter
@@ -183,7 +182,7 @@ def check_backend(backend: str) -> None:
 
 
 def pieces(clip: Clip, streams: bool = True) -> Iterator[tuple[np.ndarray, bool]]:
-    """What to feed, and whether it is the last. The next piece is decoded meanwhile."""
+    """What to feed, and whether it is the last."""
     if not streams:
         most = MAX_WHOLE_PIXELS // (clip.size[0] * clip.size[1])
         if (clip.expected_frames or 0) > most:
@@ -191,10 +190,8 @@ def pieces(clip: Clip, streams: bool = True) -> Iterator[tuple[np.ndarray, bool]
         yield clip.array(), True
         return
     chunks = clip.chunks()
-    with ThreadPoolExecutor(1) as decoder:
-        frames, coming = next(chunks), decoder.submit(next, chunks, None)
-        while (following := coming.result()) is not None:
-            coming = decoder.submit(next, chunks, None)
-            yield frames, False
-            frames = following
+    frames = next(chunks)
+    for following in chunks:  # not in a thread of its own, which would take a core from the simulator
+        yield frames, False
+        frames = following
     yield frames, True
