@@ -56,14 +56,11 @@ class Fast(Simulator):
         self._build()
 
     def reset(self, circuit: Circuit | None = None) -> None:
-        if circuit is not None:
+        if circuit is None:
+            self._clear()
+        else:
             self.circuit = circuit
             self._build()
-        for array in self._state:
-            if array is not self._state.fired:
-                array.fill(0)
-        self._window = 0
-        self._recent[:] = 0
 
     def close(self) -> None:
         self._helpers.shutdown()
@@ -147,15 +144,16 @@ class Fast(Simulator):
             for _ in range(self.threads)
         ]
         self._recent = np.zeros((groups["channels"].sum(), history), np.int32)
+        # Touching the memory, starting the threads and compiling are part of building, not of the first run.
+        self._clear()
+        self._simulate(self._chunk(0, self._addresses({}, 0), self._recent[None], 0))
+
+    def _clear(self) -> None:
+        for array in self._state:
+            if array is not self._state.fired:
+                array.fill(0)
         self._window = 0
-        # An empty chunk, so that compiling is not counted as simulating.
-        simulate(
-            wiring,
-            self._state,
-            self._scratch[0],
-            self._chunk(0, self._addresses({}, 0), self._recent[None], 0),
-            0,
-        )
+        self._recent[:] = 0
 
     def _chunk(self, windows: int, inputs: np.ndarray, counts: np.ndarray, history: int) -> Chunk:
         taken = np.zeros((windows, len(self._wiring.stages), (self.threads + 1) // 2, 8), np.int64)
