@@ -6,24 +6,23 @@ from importlib import import_module
 from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
-from time import perf_counter
 from typing import Any
 
 import numpy as np
 
 from ..snn.agent import FPS, Agent
+from ..snn.cores import usable_cores
 from ..snn.detector import Detector
-from ..snn.fast.engine import cores
 from ..snn.rate import RateModel
 from ..snn.simulator import Simulator
 from ..snn.yue_rind import detector
 from ..stimuli import InputError, read, render_scene, render_set, sample_footage, write_video
 from .backends import simulator
 from .outputs import Progress, quiet
+from .timing import Timer, timed
 from .transcription import transcription
 
 Clips = Mapping[str, np.ndarray]
-Timer = Callable[[], float]
 FRAMES = 125  # of each input
 
 
@@ -74,7 +73,7 @@ def _engine(clips: Clips) -> Iterator[Race]:
 def _threads(clips: Clips) -> Iterator[Race]:
     cells = detector(Agent.load("paper"))
     with simulator(cells.circuit, threads=2) as two, simulator(cells.circuit, threads=1) as one:
-        for case, frames in clips.items() if cores() > 1 else ():
+        for case, frames in clips.items() if usable_cores() > 1 else ():
             times = _in_turns(_simulating(two, cells, frames), _simulating(one, cells, frames), rounds=25)
             yield Race("fast, two threads", case, "one thread", *times)
 
@@ -82,8 +81,8 @@ def _threads(clips: Clips) -> Iterator[Race]:
 def _rate(clips: Clips) -> Iterator[Race]:
     agent = Agent.load("paper")
     for case, frames in clips.items():
-        ours = _timing(lambda frames=frames: RateModel(agent, whole=True).run(frames))
-        plain = _timing(lambda frames=frames: transcription(agent, frames))
+        ours = timed(lambda frames=frames: RateModel(agent, whole=True).run(frames))
+        plain = timed(lambda frames=frames: transcription(agent, frames))
         yield Race("rate", case, "NumPy transcription", *_in_turns(ours, plain, rounds=9))
 
 
@@ -109,7 +108,7 @@ def _reading(_: Clips) -> Iterator[Race]:
     with TemporaryDirectory() as folder:
         path, large = Path(folder, "large.mp4"), read(sample_footage(), size=(1920, 1080))
         write_video(path, (frame.astype(np.uint8) for chunk in large.chunks() for frame in chunk), FPS, False)
-        times = _in_turns(_timing(lambda: read(path).array()), _timing(decode), rounds=5)
+        times = _in_turns(timed(lambda: read(path).array()), timed(decode), rounds=5)
     yield Race("reading", "sample footage at 1080p", "decoding alone", *times)
 
 
@@ -159,15 +158,6 @@ def _simulating(sim: Simulator, cells: Detector, frames: np.ndarray) -> Timer:
     def timer() -> float:
         sim.reset()
         return sim.run(currents).seconds
-
-    return timer
-
-
-def _timing(work: Callable[[], object]) -> Timer:
-    def timer() -> float:
-        began = perf_counter()
-        work()
-        return perf_counter() - began
 
     return timer
 

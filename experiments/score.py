@@ -11,8 +11,7 @@ from typing import Any
 import numpy as np
 
 from ..snn.agent import FPS, Agent
-from ..snn.fast.engine import cores as all_cores
-from ..stimuli.errors import InputError
+from ..snn.cores import usable_cores
 from ..stimuli.sets import Labelled, load, read_set
 from .backends import THREADED
 from .outputs import Progress, quiet
@@ -34,9 +33,8 @@ def score(
     progress, agent = progress or quiet, Agent.load(agent)
     clips = read_set(clips) if isinstance(clips, str | Path) else clips
     correct([False], FPS, None, rule)  # refuses an unknown rule now
-    if cores is not None and cores < 1:
-        raise InputError(f"cores must be 1 or more, not {cores}")
-    workers = max(1, min(cores or all_cores(), len(clips))) if backend in THREADED else 1
+    cores = usable_cores(cores)
+    workers = max(1, min(cores, len(clips))) if backend in THREADED else 1
     options: dict[str, Any] = {"threads": 1} if backend in THREADED and backend != "rate" else {}
     idle, stopping, outcomes = SimpleQueue[Stream](), Event(), []
 

@@ -1,6 +1,6 @@
 """How often the retina's winner is on a moving target, and how fast the retina runs."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from time import perf_counter
 
@@ -14,6 +14,7 @@ from ..stimuli.dog import TABLE_1
 from ..stimuli.mosaic import Mosaic
 from ..stimuli.paper_plane import Flight, flickering, paper_plane
 from .backends import simulator
+from .timing import Timer, timed
 from .watch import Track, watch
 
 MARGIN = 16  # source pixels around a target's box
@@ -79,7 +80,7 @@ def rate_speed(frames: int = 60, repeats: int = 3) -> dict[str, float]:
     def ours() -> None:
         retina.strongest(np.stack([retina.events(picture) for picture in pictures]))
 
-    return _race(_timed(ours), _timed(dense), repeats)
+    return _race(timed(ours), timed(dense), repeats)
 
 
 def spiking_speed(
@@ -125,16 +126,7 @@ def _middles(boxes: np.ndarray) -> np.ndarray:
     return boxes[:, :2] + boxes[:, 2:] / 2
 
 
-def _timed(work: Callable[[], object]) -> Callable[[], float]:
-    def seconds() -> float:
-        start = perf_counter()
-        work()
-        return perf_counter() - start
-
-    return seconds
-
-
-def _race(ours: Callable[[], float], baseline: Callable[[], float], repeats: int) -> dict[str, float]:
+def _race(ours: Timer, baseline: Timer, repeats: int) -> dict[str, float]:
     """In turns, keeping each side's best, which leaves compiling out."""
     seconds, plain = np.min([(ours(), baseline()) for _ in range(repeats)], axis=0).tolist()
     return {"seconds": seconds, "baseline_seconds": plain, "ratio": plain / seconds}

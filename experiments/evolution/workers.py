@@ -1,7 +1,6 @@
 """Spreading work over this machine's cores, or over a Dask cluster."""
 
 import multiprocessing
-import os
 import warnings
 from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
@@ -13,6 +12,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from ...snn.agent import Agent
+from ...snn.cores import usable_cores
 from ...stimuli.errors import InputError
 from ..backends import THREADED
 from .genetic import Fitness
@@ -28,7 +28,7 @@ PATIENCE = 20  # seconds to wait for a scheduler, and then for its first worker
 @contextmanager
 def spread_agents(judge: Judge, scheduler: str | None, cores: int | None) -> Generator[Fitness]:
     """For one evolution. Local threads share the judge's cache."""
-    cores = _cores(cores)
+    cores = usable_cores(cores)
     if scheduler is not None:
         with _cluster(judge, scheduler) as spread:
             yield lambda agents: np.array(list(spread(_fitness, agents)))
@@ -43,7 +43,7 @@ def spread_runs(
     judge: Judge, task: Task[T, R], items: Sequence[T], scheduler: str | None, cores: int | None
 ) -> Iterator[R]:
     """For many evolutions, in order. They take processes, since the genetic algorithm holds the GIL."""
-    cores = min(_cores(cores), len(items))
+    cores = min(usable_cores(cores), len(items))
     if scheduler is not None:
         with _cluster(judge, scheduler) as spread:
             yield from spread(task, items)
@@ -99,11 +99,3 @@ def _resident(judge: Judge) -> Judge:
 
 def _fitness(judge: Judge, agent: Agent) -> float:
     return judge([agent])[0]
-
-
-def _cores(cores: int | None) -> int:
-    if cores is None:
-        return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    if cores < 1:
-        raise InputError(f"cores must be 1 or more, not {cores}")
-    return cores

@@ -1,6 +1,5 @@
 """The simulator around the kernel: its memory, its threads, and what goes in and out of each chunk."""
 
-import os
 from collections.abc import Collection, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from time import perf_counter
@@ -9,6 +8,7 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 
 from ..circuit import Circuit, CircuitError
+from ..cores import usable_cores
 from ..lanes import LANES, aligned
 from ..simulator import Activity, Currents, Simulator
 from .kernel import simulate
@@ -25,10 +25,6 @@ class Recording(NamedTuple):
 
     counts: np.ndarray  # [channel, step]
     tape: Tape | None  # only if it was recorded; pools need no more than the counts
-
-
-def cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 class Fast(Simulator):
@@ -50,7 +46,7 @@ class Fast(Simulator):
     ) -> None:
         super().__init__(circuit, record)
         cells = sum(population.size for population in circuit.populations)
-        self.threads = threads or max(1, min(cores(), cells // CELLS_A_THREAD))
+        self.threads = threads or max(1, min(usable_cores(), cells // CELLS_A_THREAD))
         self.replay, self.idle = tuple(replay), tuple(idle)
         self._helpers = ThreadPoolExecutor(max(1, self.threads - 1))
         self._build()
