@@ -7,12 +7,13 @@ from pathlib import Path
 from typing import Any
 
 from ..stimuli.clip import read
+from ..stimuli.files import writing
 from ..stimuli.sets import render_scene
 from ..stimuli.video import sample_footage
 from .compare import FIGURE as COMPARISON_FIGURE
 from .compare import JSON as COMPARISON_JSON
 from .compare import Comparison, compare, listed
-from .outputs import Progress, claim, quiet, writing
+from .outputs import Progress, claim, quiet
 from .run import FIGURE, JSON, VIDEO, Result, run, save, spells
 
 BACKENDS = ("rate", "brian2", "nengo", "loihi")

@@ -1,13 +1,13 @@
 """What a long job tells its caller, and the files that it leaves."""
 
-from collections.abc import Callable, Generator
-from contextlib import contextmanager
+from collections.abc import Callable
 from pathlib import Path
-from tempfile import TemporaryDirectory, TemporaryFile
+from tempfile import TemporaryFile
 
 from ..stimuli.errors import InputError
 from ..stimuli.files import refuse_to_replace
-from ..stimuli.source import naming
+from ..stimuli.files import together as together
+from ..stimuli.files import writing as writing
 
 Progress = Callable[[str, int, int | None], object]
 """Told what is under way, how much of it is done, and how much there is if that is known."""
@@ -15,29 +15,6 @@ Progress = Callable[[str, int, int | None], object]
 
 def quiet(*_: object) -> None:
     """A `Progress` that shows nothing."""
-
-
-@contextmanager
-def writing(path: Path) -> Generator[None]:
-    """A full disk or a read-only folder becomes an `InputError` that names `path`."""
-    with naming(str(path), cause="cannot be written"):
-        yield
-
-
-@contextmanager
-def together(folder: Path, *names: str) -> Generator[Path]:
-    """A scratch folder to write these files in. Only if all goes well do they replace those in `folder`.
-
-    The last name goes first and comes last, so that where it is found, the others belong with it.
-    """
-    with writing(folder):
-        folder.mkdir(parents=True, exist_ok=True)
-        with TemporaryDirectory(prefix=".partial-", dir=folder) as scratch:
-            yield Path(scratch)
-            for name in reversed(names):
-                (folder / name).unlink(missing_ok=True)
-            for path in filter(Path.exists, (Path(scratch, name) for name in names)):
-                path.replace(folder / path.name)
 
 
 def claim(folder: Path, *names: str, overwrite: bool = False, source: object = None) -> None:

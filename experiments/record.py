@@ -16,9 +16,9 @@ from ..snn.biophysics.equations import DENDRITES, MONITORS
 from ..snn.biophysics.parameters import Parameters
 from ..stimuli.clip import Clip, read
 from ..stimuli.errors import InputError
-from ..stimuli.files import atomic, write_json
+from ..stimuli.files import together, write_json
 from ..stimuli.looming import Loom, Translation
-from .outputs import Progress, claim, quiet, writing
+from .outputs import Progress, claim, quiet
 from .rig import Film, Rig, Stimulus
 
 if TYPE_CHECKING:
@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 FORMAT = 1
-FILES = JSON, NEO, FIGURE, PARAMETERS = "recording.json", "recording.mat", "recording.png", "parameters.json"
+FILES = NEO, FIGURE, PARAMETERS, JSON = "recording.mat", "recording.png", "parameters.json", "recording.json"
 FOV = 60.0
 MAX_SECONDS = 1200  # of all trials together: 300 MB of traces
 UNITS = {"v": ("mV", 1e3), "g": ("nS", 1e9), "calcium": ("uM", 1e3), "current": ("nA", 1e9)}
@@ -148,7 +148,7 @@ def record(
     name = stimulus.clip.name if isinstance(stimulus, Film) else str(stimulus)
     recording = Recording(name, stimulus, parameters, blocked, seed, done)
     if out is not None:
-        _save(recording, Path(out))
+        _save(recording, Path(out), overwrite)
     return recording
 
 
@@ -174,17 +174,13 @@ def _stimulus(source: Any, fps: float | None, fov: float | None) -> Stimulus:
     return source
 
 
-def _save(recording: Recording, out: Path) -> None:
-    """The JSON goes first and comes last, so it marks a whole set."""
+def _save(recording: Recording, out: Path, overwrite: bool) -> None:
     from neo.io import NeoMatlabIO
 
     from .figures import save_figure
 
-    with writing(out):
-        figure = recording.figure()
-        (out / JSON).unlink(missing_ok=True)
-        with atomic(out / NEO) as scratch:
-            NeoMatlabIO(str(scratch)).write_block(recording.to_neo())
-        save_figure(figure, out / FIGURE)
-        write_json(out / PARAMETERS, recording.parameters.model_dump())
-        write_json(out / JSON, recording.as_json())
+    with together(out, *FILES, overwrite=overwrite) as scratch:
+        NeoMatlabIO(str(scratch / NEO)).write_block(recording.to_neo())
+        save_figure(recording.figure(), scratch / FIGURE)
+        write_json(scratch / PARAMETERS, recording.parameters.model_dump())
+        write_json(scratch / JSON, recording.as_json())

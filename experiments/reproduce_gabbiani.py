@@ -6,7 +6,7 @@ Each takes a folder, writes NAME.png and NAME.csv into it, and returns the table
 """
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -17,13 +17,13 @@ from matplotlib.figure import Figure
 from ..snn.agent import FPS, Agent
 from ..snn.biophysics.drive import PAUSE, CurrentStep
 from ..stimuli.errors import InputError
+from ..stimuli.files import together, write_csv
 from ..stimuli.looming import Loom, Screen, Translation
 from .evolution.contest import Row
-from .evolution.folder import write_csv
 from .evolution.plots import grid
 from .figures import INK, RUST, plain, save_figure
 from .firing import TIMES, Law, Trials, firing_rate, read_spikes
-from .outputs import Progress, claim, quiet, writing
+from .outputs import Progress, claim, quiet
 from .rig import SPEEDS, Rig
 from .stream import Stream
 
@@ -85,7 +85,7 @@ def peak_time(
         for speed, peak in (law.peaks if law else {}).items()
     ]
     shown = {title: rates[title] for title in [*list(rates)[:4], *list(animals)[:4]]}
-    return _write(Path(out), "peak-time", _law_figure(shown, laws), table, "peaks", peaks)
+    return _write(Path(out), "peak-time", _law_figure(shown, laws), table, "peaks", peaks, overwrite)
 
 
 def adaptation(
@@ -115,7 +115,7 @@ def adaptation(
             axes.set_title(str(stimulus), fontsize=10)
     panels[0, 0].legend(frameon=False, fontsize=9)
     table, steps = ([{k: _rounded(v) for k, v in row.items()} for row in rows] for rows in (table, steps))
-    return _write(Path(out), "adaptation", figure, table, "steps", steps)
+    return _write(Path(out), "adaptation", figure, table, "steps", steps, overwrite)
 
 
 EXPERIMENTS = {"peak-time": peak_time, "adaptation": adaptation}
@@ -195,15 +195,15 @@ def _rounded(value: Any) -> Any:
 
 
 def _files(name: str, detail: str) -> list[str]:
-    return [f"{name}.png", f"{name}.csv", f"{name}-{detail}.csv"]
+    return [f"{name}.png", f"{name}-{detail}.csv", f"{name}.csv"]
 
 
 def _write(
-    out: Path, name: str, figure: Figure, table: Sequence[Row], detail: str, rows: Sequence[Row]
+    out: Path, name: str, figure: Figure, table: list[Row], detail: str, rows: list[Row], overwrite: bool
 ) -> dict[str, Any]:
-    paths = [out / file for file in _files(name, detail)]
-    with writing(out):
-        save_figure(figure, paths[0])
-        write_csv(paths[1], table)
-        write_csv(paths[2], rows)
-    return {"experiment": name, "table": table, detail: rows, "files": list(map(str, paths))}
+    files = picture, details, summary = _files(name, detail)
+    with together(out, *files, overwrite=overwrite) as scratch:
+        save_figure(figure, scratch / picture)
+        write_csv(scratch / details, rows)
+        write_csv(scratch / summary, table)
+    return {"experiment": name, "table": table, detail: rows, "files": [str(out / file) for file in files]}

@@ -18,7 +18,7 @@ from .backends import simulator, simulator_class
 from .outputs import Progress, claim, quiet
 from .stream import check_backend
 
-VIDEO, FIGURE, CSV, JSON = "track.mp4", "track.png", "track.csv", "track.json"
+FILES = VIDEO, FIGURE, CSV, JSON = "track.mp4", "track.png", "track.csv", "track.json"
 COLUMNS = "frame", "time", "x", "y", "gaze_x", "gaze_y"
 MIN_SIDE, MAX_SIDE = 16, 1024
 MAX_HELD = 10**8  # cells × frames, for a back end that takes the whole clip: 1.2 GB
@@ -79,7 +79,7 @@ def watch(
     """Watch an input at its own frame rate, shrunk until its shorter side is at most `side`.
 
     `a`, `k` and `seed` grow the mosaic, unless one is given. With `follow`, the fovea goes to each winner in
-    time for the next frame. `fps` is the rate of an input without one. `out` gets the `files`.
+    time for the next frame. `fps` is the rate of an input without one. `out` gets the `FILES`.
 
     >>> frames = np.zeros((3, 256, 256), np.uint8)
     >>> frames[2, 40:48, 60:68] = 200
@@ -99,17 +99,13 @@ def watch(
         raise InputError("{}: is watched at {}, and the mosaic is only {}".format(clip.name, *sizes))
     retina = Retina(mosaic, thresholds, gain_control, memory, pursuit=follow)
     if out is not None:
-        claim(Path(out), *files(video), overwrite=overwrite, source=source)
+        claim(Path(out), *FILES, overwrite=overwrite, source=source)
     track = _tracked(clip, retina, backend, follow, progress)
     if out is not None:
         from .watch_figures import write_track
 
-        write_track(Path(out), track, video, progress)
+        write_track(Path(out), track, video, overwrite, progress)
     return track
-
-
-def files(video: bool) -> list[str]:
-    return [*[VIDEO] * video, FIGURE, CSV, JSON]
 
 
 def _tracked(clip: Clip, retina: Retina, backend: str, follow: bool, progress: Progress) -> Track:

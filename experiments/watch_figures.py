@@ -1,6 +1,5 @@
 """A track's files: its table, its figure and the annotated video."""
 
-import csv
 from collections.abc import Iterator
 from itertools import chain
 from pathlib import Path
@@ -12,25 +11,22 @@ from matplotlib.patches import Circle
 from PIL import Image, ImageDraw, ImageFont
 
 from ..stimuli.clip import read
-from ..stimuli.files import write_json
+from ..stimuli.files import together, write_csv, write_json
 from ..stimuli.video import write_video
 from .figures import ALARM, BLUE, ORANGE, SKY, plain, save_figure
-from .outputs import Progress, together
-from .watch import COLUMNS, CSV, FIGURE, JSON, VIDEO, Track, files
+from .outputs import Progress
+from .watch import COLUMNS, CSV, FIGURE, FILES, JSON, VIDEO, Track
 
 VIDEO_SIDE = 640
 TRAIL = 1.0  # seconds of the track in view
 
 
-def write_track(out: Path, track: Track, video: bool, progress: Progress) -> None:
-    with together(out, *files(video=True)) as scratch:  # so that no older video stays beside a new track
+def write_track(out: Path, track: Track, video: bool, overwrite: bool, progress: Progress) -> None:
+    with together(out, *FILES, overwrite=overwrite) as scratch:
         if video:
             write_video(scratch / VIDEO, _annotated(track, progress), track.clip.fps)
         save_figure(track_figure(track), scratch / FIGURE)
-        with (scratch / CSV).open("w", newline="", encoding="utf-8") as file:
-            writer: csv.DictWriter[str] = csv.DictWriter(file, COLUMNS)
-            writer.writeheader()
-            writer.writerows(track.rows())
+        write_csv(scratch / CSV, track.rows(), COLUMNS)
         write_json(scratch / JSON, track.as_json())
 
 

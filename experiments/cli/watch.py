@@ -32,7 +32,7 @@ def watch(
 ) -> None:
     """The retina's attention: where in the periphery most is changing."""
     from ...stimuli.mosaic import Mosaic
-    from ..watch import files, watch
+    from ..watch import FILES, VIDEO, watch
 
     with progress() as update:
         track = watch(
@@ -58,5 +58,6 @@ def watch(
         as_json,
         f"{track.clip.name}: a winner in {len(content['track'])} of {content['frames']} frames",
         *(f"  {end} at {row['time']:.2f} s, at ({row['x']:.0f}, {row['y']:.0f})" for end, row in ends),
-        wrote(out, files(video)) or "Pass --out DIR for the track, a figure and a video.",
+        wrote(out, [name for name in FILES if video or name != VIDEO])
+        or "Pass --out DIR for the track, a figure and a video.",
     )
