@@ -1,12 +1,9 @@
 """Every speed figure in the docs. Each is a ratio of two times that were taken side by side."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import asdict, dataclass
 from importlib import import_module
 from pathlib import Path
-from statistics import median
 from tempfile import TemporaryDirectory
-from typing import Any
 
 import numpy as np
 
@@ -19,27 +16,11 @@ from ..snn.yue_rind import detector
 from ..stimuli import InputError, read, render_scene, render_set, sample_footage, write_video
 from .backends import simulator
 from .outputs import Progress, quiet
-from .timing import Timer, timed
+from .timing import Race, Timer, in_turns, timed
 from .transcription import transcription
 
 Clips = Mapping[str, np.ndarray]
 FRAMES = 125  # of each input
-
-
-@dataclass(frozen=True)
-class Race:
-    what: str
-    case: str
-    baseline: str
-    seconds: float
-    baseline_seconds: float
-
-    @property
-    def ratio(self) -> float:
-        return self.baseline_seconds / self.seconds
-
-    def as_json(self) -> dict[str, Any]:
-        return asdict(self) | {"ratio": self.ratio}
 
 
 def bench(
@@ -66,7 +47,7 @@ def _engine(clips: Clips) -> Iterator[Race]:
     brian = simulator(cells.circuit, "brian2-cpp", precision="single")
     with brian, simulator(cells.circuit, threads=1) as fast:
         for case, frames in clips.items():
-            times = _in_turns(_simulating(fast, cells, frames), _simulating(brian, cells, frames), rounds=5)
+            times = in_turns(_simulating(fast, cells, frames), _simulating(brian, cells, frames), rounds=5)
             yield Race("fast", case, "brian2-cpp", *times)
 
 
@@ -74,7 +55,7 @@ def _threads(clips: Clips) -> Iterator[Race]:
     cells = detector(Agent.load("paper"))
     with simulator(cells.circuit, threads=2) as two, simulator(cells.circuit, threads=1) as one:
         for case, frames in clips.items() if usable_cores() > 1 else ():
-            times = _in_turns(_simulating(two, cells, frames), _simulating(one, cells, frames), rounds=25)
+            times = in_turns(_simulating(two, cells, frames), _simulating(one, cells, frames), rounds=25)
             yield Race("fast, two threads", case, "one thread", *times)
 
 
@@ -83,7 +64,7 @@ def _rate(clips: Clips) -> Iterator[Race]:
     for case, frames in clips.items():
         ours = timed(lambda frames=frames: RateModel(agent, whole=True).run(frames))
         plain = timed(lambda frames=frames: transcription(agent, frames))
-        yield Race("rate", case, "NumPy transcription", *_in_turns(ours, plain, rounds=9))
+        yield Race("rate", case, "NumPy transcription", *in_turns(ours, plain, rounds=9))
 
 
 def _loihi(clips: Clips) -> Iterator[Race]:
@@ -92,7 +73,7 @@ def _loihi(clips: Clips) -> Iterator[Race]:
     with simulator(cells.circuit, "fast-loihi", threads=1) as fast, simulator(cells.circuit, "loihi") as chip:
         for case, frames in clips.items():
             middle = frames[max(0, len(frames) // 2 - 5) :][:10]
-            (seconds,) = _in_turns(_simulating(fast, cells, middle), rounds=5)
+            (seconds,) = in_turns(_simulating(fast, cells, middle), rounds=5)
             yield Race("fast-loihi", case, "Loihi emulator", seconds, _simulating(chip, cells, middle)())
 
 
@@ -108,7 +89,7 @@ def _reading(_: Clips) -> Iterator[Race]:
     with TemporaryDirectory() as folder:
         path, large = Path(folder, "large.mp4"), read(sample_footage(), size=(1920, 1080))
         write_video(path, (frame.astype(np.uint8) for chunk in large.chunks() for frame in chunk), FPS, False)
-        times = _in_turns(timed(lambda: read(path).array()), timed(decode), rounds=5)
+        times = in_turns(timed(lambda: read(path).array()), timed(decode), rounds=5)
     yield Race("reading", "sample footage at 1080p", "decoding alone", *times)
 
 
@@ -160,9 +141,3 @@ def _simulating(sim: Simulator, cells: Detector, frames: np.ndarray) -> Timer:
         return sim.run(currents).seconds
 
     return timer
-
-
-def _in_turns(*timers: Timer, rounds: int) -> list[float]:
-    """Median times, after a first round that compiles. Taking turns gives each the same machine."""
-    times = [[timer() for timer in timers] for _ in range(rounds + 1)]
-    return [median(column) for column in zip(*times[1:], strict=True)]

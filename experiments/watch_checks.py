@@ -14,7 +14,7 @@ from ..stimuli.dog import TABLE_1
 from ..stimuli.mosaic import Mosaic
 from ..stimuli.paper_plane import Flight, flickering, paper_plane
 from .backends import simulator
-from .timing import Timer, timed
+from .timing import Timer, in_turns, timed
 from .watch import Track, watch
 
 MARGIN = 16  # source pixels around a target's box
@@ -127,6 +127,5 @@ def _middles(boxes: np.ndarray) -> np.ndarray:
 
 
 def _race(ours: Timer, baseline: Timer, repeats: int) -> dict[str, float]:
-    """In turns, keeping each side's best, which leaves compiling out."""
-    seconds, plain = np.min([(ours(), baseline()) for _ in range(repeats)], axis=0).tolist()
-    return {"seconds": seconds, "baseline_seconds": plain, "ratio": plain / seconds}
+    seconds, plain = in_turns(ours, baseline, rounds=repeats)
+    return {"seconds": seconds, "baseline_seconds": plain}
