@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from .compare import Comparison as Comparison
     from .compare import compare as compare
     from .demo import demo as demo
+    from .events import events as events
     from .evolution import evolve as evolve
     from .export import export as export
     from .record import record as record
@@ -31,6 +32,7 @@ _HOMES = {
     "Comparison": ".compare",
     "compare": ".compare",
     "demo": ".demo",
+    "events": ".events",
     "evolve": ".evolution",
     "export": ".export",
     "record": ".record",

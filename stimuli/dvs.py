@@ -7,7 +7,8 @@ import numba
 import numpy as np
 
 from .errors import InputError
-from .events import DARK, EVENT, STEP, Levels
+from .events import DARK, STEP, Levels
+from .packets import EVENT, MAX_GAP
 
 Seed = int | np.random.Generator
 
@@ -25,6 +26,8 @@ class Sensor:
         ):
             if not least <= value <= most:
                 raise InputError(f"{name}: is {value:g}; it must be from {least} to {most}")
+        if isinstance(seed, int) and seed < 0:
+            raise InputError(f"seed: is {seed}; it must be 0 or more")
         self._rng = np.random.default_rng(seed)
         self.level = _log(first)
         self.reference = self.level.copy()
@@ -52,17 +55,17 @@ def to_events(
     mismatch: float = 0.0,
     noise: float = 0.0,
 ) -> Iterator[np.ndarray]:
-    """A packet of events (t in µs, x, y, p) for each grey frame (height, width) in 0..255.
+    """Packets of events (t in µs, x, y, p), from grey frames (height, width) in 0..255.
 
     `step` is the threshold in log luminance, `mismatch` its relative spread over pixels and polarities, and
-    `noise` the stray events of a pixel in a second. An event file has no start or end but its events, so the
-    first and last frames are marked by an ON and an OFF event at pixel (0, 0), which cancel.
+    `noise` the stray events of a pixel in a second. An event file has no start or end but its events, so
+    these, and long silences, are marked by an ON and an OFF event at pixel (0, 0), which cancel.
     """
     frames = iter(frames)
     if (first := next(frames, None)) is None:
         return
     sensor, width, end = Sensor(first, fps, step, seed, mismatch, noise), first.shape[1], 0
-    yield _mark(0)
+    yield _mark(heard := 0)
     for index, frame in enumerate(frames, 1):
         start, end = end, math.floor(index * 10**6 / fps)
         before, reference = sensor.level, sensor.reference.copy()
@@ -79,7 +82,9 @@ def to_events(
         events = np.empty(len(pixels), EVENT)
         events["t"] = np.ceil(start + share * (end - start)).clip(start + 1, end)
         (events["y"], events["x"]), events["p"] = np.divmod(pixels, width), on
-        yield events.take(np.argsort(events["t"], kind="stable"))
+        if len(events) or end - heard > MAX_GAP / 2:
+            yield events.take(np.argsort(events["t"], kind="stable")) if len(events) else _mark(end)
+            heard = end
     yield _mark(end)
 
 

@@ -11,10 +11,10 @@ from fractions import Fraction
 import numba
 import numpy as np
 
+from .packets import clock_start
 from .resize import to_grey
 from .source import Size
 
-EVENT = np.dtype([("t", np.int64), ("x", np.int16), ("y", np.int16), ("p", np.bool_)])  # t in µs
 STEP = 0.2  # the nominal change of log luminance that makes an event
 LEAK_SECONDS = 2.0  # against drift, since no sensor's ON and OFF events balance
 DARK, GREY = 16, 80  # luminance is a grey level plus DARK; GREY is shown where nothing has happened
@@ -41,7 +41,7 @@ class Levels:
 
 
 class Integrator:
-    """Packets of events, cut anywhere, into frames. Frame n holds those up to n / fps after the first."""
+    """Packets of events, cut anywhere, into frames. Frame n holds those up to the time n / fps."""
 
     def __init__(self, sensor: Size, size: Size, fps: Fraction) -> None:
         self._levels, self._period = Levels(sensor, size, fps), 10**6 / fps
@@ -52,7 +52,7 @@ class Integrator:
     def add(self, events: np.ndarray) -> Iterator[np.ndarray]:
         """The frames that these events end. They must be on the sensor; a late one joins the open frame."""
         if self._origin is None and len(events):
-            self._origin = int(events["t"][0])
+            self._origin = clock_start(int(events["t"][0]))
         columns, done = [events[name] for name in "txyp"], 0
         while self._origin is not None:
             due = self._origin + math.floor(self._given * self._period)

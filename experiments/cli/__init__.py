@@ -13,6 +13,7 @@ from .bench import bench
 from .common import guarded
 from .compare import compare
 from .demo import demo
+from .events import events
 from .evolve import evolve, reproduce
 from .export import export
 from .record import record
@@ -26,6 +27,7 @@ COMMANDS = [
     run,
     compare,
     stimuli,
+    events,
     score,
     evolve,
     export,

@@ -271,7 +271,7 @@ def test_joined_recordings_play_one_after_the_other(tmp_path):
         ("a.mkv", lambda path: record(path, texture(1)), "only one frame"),
         ("a.png", lambda path: Image.new("L", (8, 8)).save(path), "only one frame"),
         ("a.jpg", lambda path: Image.new("L", (8, 8)).save(path), "only one frame"),
-        ("a.aedat4", lambda path: path.write_text("#!AER-DAT4.0"), "event-camera"),
+        ("a.aedat4", lambda path: path.write_text("#!AER-DAT4.0"), "event recording|needs faery"),
         ("a.mkv", lambda path: record(path, np.zeros((2, 8, 8200), np.uint8)), "each side"),
         ("a.mkv", lambda path: record(path, texture(3), stamps=[0, 40, 10**8]), "hours|frame rate"),
         ("a.mp4", os.mkfifo, "pipe"),

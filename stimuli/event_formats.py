@@ -1,0 +1,69 @@
+"""The event cameras' own formats, through faery: AEDAT4, EVT2 and EVT3, DAT and Event Stream."""
+
+import re
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from .errors import InputError
+from .packets import Columns
+from .source import MAX_SIDE, Size, naming
+
+FORMATS = {".aedat4": "aedat", ".aedat": "aedat", ".raw": "evt", ".evt": "evt", ".dat": "dat", ".es": "es"}
+UNSTATED = (MAX_SIDE + 1, MAX_SIDE + 1)  # or faery would take a file that has no size for 1280×720
+
+
+class EventFile:
+    unit = "us"
+
+    def __init__(self, name: str, path: Path) -> None:
+        self._name, self._path, self._kind = name, path, FORMATS[path.suffix.lower()]
+        with path.open("rb") as file:
+            header = file.read(4096)
+        if re.match(rb"#!AER-DAT[123]", header):
+            raise InputError(f"{name}: is AEDAT {header[9:10].decode()}; convert it to AEDAT 4")
+        # faery would take anything for EVT3.
+        if self._kind == "evt" and not re.search(rb"(?im)^% *(evt \d|format evt)", header):
+            raise InputError(
+                f"{name}: has no header line such as '% evt 3.0', so is not known as EVT2 or EVT3"
+            )
+        with self._reading():
+            size = self._open().dimensions()
+        self.sensor: Size | None = None if size == UNSTATED else size
+
+    def __iter__(self) -> Iterator[Columns]:
+        with self._reading():
+            for events in self._open():
+                yield {column: events[column] for column in "txyp"}
+
+    def _open(self) -> Any:
+        decode = _faery(self._name).events_stream_from_file
+        return decode(self._path, dimensions_fallback=UNSTATED, file_type=self._kind)
+
+    def _reading(self) -> Any:
+        cause = "is not an event recording of its kind, or is damaged or cut short"
+        return naming(self._name, Exception, cause=cause)  # faery raises nothing narrower
+
+
+def write_file(name: str, path: Path, packets: Iterable[np.ndarray], sensor: Size) -> None:
+    faery, kind = _faery(name), FORMATS[path.suffix.lower()]
+    with naming(name, RuntimeError, cause="cannot be written"):
+        faery.file_encoder.events_to_file(
+            (events.astype(faery.EVENTS_DTYPE) for events in packets),
+            path,
+            sensor,
+            version="evt2" if kind == "evt" else None,  # its EVT3 loses time in a silence of seconds
+            zero_t0=False,
+            file_type=kind,
+            use_write_suffix=False,
+        )
+
+
+def _faery(name: str) -> Any:
+    try:
+        import faery
+    except ImportError:
+        raise InputError(f"{name}: this format needs faery: pip install 'lobula[events]'") from None
+    return faery
