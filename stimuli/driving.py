@@ -5,13 +5,13 @@ which keeps left. The camera starts above the origin, in the middle of its lane,
 """
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import partial
 
 import numpy as np
 from numpy.random import Generator
 
-from .render import Body, Pose, Scene, Varying
+from .render import Body, Pose, Scene, Track, Varying, carried
 from .textures import mottled, panes
 
 DURATION = 2.4
@@ -20,8 +20,6 @@ BONNET = 1.5  # from the camera to the bumper, which is what makes contact
 CAR_LENGTH = 4.2
 _LANE = 3.5
 _PAINT = 225.0
-
-Track = Callable[[np.ndarray], Pose]
 
 
 def collision(rng: Generator, speed: float) -> Scene:
@@ -119,15 +117,7 @@ def _about(rng: Generator, value: float) -> float:
 def _vehicle(rng: Generator, track: Track, van: bool = False) -> list[Body]:
     """A car or a van, whose `track` is the point on the road under its middle."""
     colour, glass, rear = rng.uniform(190, 240) if van else rng.uniform(30, 220), 35.0, -CAR_LENGTH / 2
-
-    def at(x: float, y: float, z: float) -> Track:
-        def path(t: np.ndarray) -> Pose:
-            pose = track(t)
-            sin, cos = np.sin(np.radians(pose.yaw)), np.cos(np.radians(pose.yaw))
-            return Pose(pose.x + x * cos + z * sin, y, pose.z + z * cos - x * sin, pose.yaw)
-
-        return path
-
+    at = partial(carried, track)
     parts = [
         Body("box", (1.75, 0.65, CAR_LENGTH), at(0, 0.6, 0), colour),
         Body("box", (1.9, 0.01, CAR_LENGTH), at(0, 0.01, 0), 30.0),  # its shadow

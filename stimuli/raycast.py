@@ -11,6 +11,7 @@ from numba import njit
 
 _EDGE_RAYS = 16
 _THIN = 3.0  # pixels; a body narrower than this could slip between the corners' rays
+_SPAN = 8  # corners of a row that share a list of the bodies near them
 _SKY = -1
 
 Vector = tuple[float, float, float]
@@ -22,7 +23,9 @@ _inlined = njit(inline="always")
 def draw(
     frame: np.ndarray,
     focal: float,
-    sky: float,
+    stretch: float,
+    ambient: float,
+    beam: float,
     is_ball: np.ndarray,
     halves: np.ndarray,
     eyes: np.ndarray,
@@ -32,25 +35,25 @@ def draw(
     paints: np.ndarray,
     texels: np.ndarray,
 ) -> None:
-    """Fill `frame`. The camera's position and axes, and the light, are given in each body's axes."""
+    """Draw over the sky that `frame` holds. The camera's position and axes, and the light, are given in each
+    body's axes. `stretch` is a pixel's width over its height."""
     height, width = frame.shape
-    bounds = _bounds(halves, eyes, views, focal, width, height)
+    bounds = _bounds(halves, eyes, views, focal, stretch, width, height)
     # Scaled so that each body is the unit sphere or cube, and a ray is rays[body] @ (x, y, 1) in pixels.
     origins = eyes / halves
-    lens = np.array([[1, 0, -width / 2], [0, -1, height / 2], [0, 0, focal]]) / focal
+    lens = np.array([[1, 0, -width / 2], [0, -1 / stretch, height / 2 / stretch], [0, 0, focal]]) / focal
     rays = np.zeros_like(views)
     for body, i, j, k in np.ndindex(len(views), 3, 3, 3):
         rays[body, i, j] += views[body, i, k] * lens[k, j] / halves[body, i]
-    nearby = np.empty(len(halves), np.int64)
+    every = np.arange(len(halves))
+    in_row, nearby = every.copy(), every.copy()
 
-    def gather(left: float, right: float, top: float, bottom: float) -> int:
-        """List in `nearby` the bodies that may show in this part of the frame."""
+    def gather(found: np.ndarray, among: np.ndarray, most: int, edge: int, low: float, high: float) -> int:
+        """List in `found` those of `most` bodies that reach between two columns (`edge` 0) or rows (2)."""
         count = 0
-        for body in range(len(halves)):
-            x0, x1, y0, y1 = bounds[body, 0], bounds[body, 1], bounds[body, 2], bounds[body, 3]
-            if y0 <= bottom and y1 >= top and x0 <= right and x1 >= left:
-                nearby[count] = body
-                count += 1
+        for index in range(most):
+            found[count] = body = among[index]
+            count += (bounds[body, edge] <= high) & (bounds[body, edge + 1] >= low)
         return count
 
     def ray(body: int, x: float, y: float) -> tuple[Vector, Vector]:
@@ -74,7 +77,7 @@ def draw(
 
     def shade(x: float, y: float, surface: int, depth: float) -> float:
         if surface == _SKY:
-            return sky
+            return float(frame[min(int(y), height - 1), min(int(x), width - 1)])
         body, axis = surface >> 2, surface & 3
         origin, heading = ray(body, x, y)
         hx, hy, hz = halves[body, 0], halves[body, 1], halves[body, 2]
@@ -88,18 +91,21 @@ def draw(
         lit = 1 + (_dot(normal, light) - math.sqrt(_dot(light, light))) / 2
         start, side_texels = paints[body, 0], paints[body, 1]
         if side_texels == 1:
-            return lit * float(texels[start])
+            return lit * _lighted(float(texels[start]), depth, ambient, beam)
         slant = abs(_dot(normal, (heading[0] * hx, heading[1] * hy, heading[2] * hz)))
         density = side_texels / tiles[body]
         u, v = pz * hz if axis == 0 else px * hx, pz * hz if axis == 1 else py * hy
         footprint = density * depth / focal / max(slant, 1e-3)
-        return lit * _texture(texels, start, side_texels, u * density, -v * density, footprint)
+        grey = _texture(texels, start, side_texels, u * density, -v * density, footprint)
+        return lit * _lighted(grey, depth, ambient, beam)
 
     surfaces = np.empty((height + 1, width + 1), np.int64)
     greys = np.empty((height + 1, width + 1), np.float32)
     for y in range(height + 1):
-        count = gather(0, width, y, y)
+        crossing, count = gather(in_row, every, len(every), 2, y, y), 0
         for x in range(width + 1):
+            if x % _SPAN == 0:
+                count = gather(nearby, in_row, crossing, 0, x, x + _SPAN - 1)
             surface, depth = trace(x, y, count)
             surfaces[y, x], greys[y, x] = surface, shade(x, y, surface, depth)
 
@@ -108,13 +114,17 @@ def draw(
         if 0 < min(x1 - x0, y1 - y0) < _THIN:
             thin[int(y0) : int(y1) + 1, int(x0) : int(x1) + 1] = True
 
+    crossing = 0
     for y, x in np.ndindex(height, width):
+        if x == 0:
+            crossing = gather(in_row, every, len(every), 2, y, y + 1)
         if surfaces[y, x] == surfaces[y, x + 1] == surfaces[y + 1, x] == surfaces[y + 1, x + 1] and (
             not thin[y, x]
         ):
             frame[y, x] = (greys[y, x] + greys[y, x + 1] + greys[y + 1, x] + greys[y + 1, x + 1]) / 4
             continue
-        count, total, last, grey = gather(x, x + 1, y, y + 1), 0.0, _SKY, sky
+        count = gather(nearby, in_row, crossing, 0, x, x + 1)
+        total, last, grey = 0.0, _SKY, float(frame[y, x])
         for index in range(_EDGE_RAYS):
             # No two rays share a row or a column, so an upright edge moves in sixteenths of a pixel.
             sx, sy = x + (index + 0.5) / _EDGE_RAYS, y + ((7 * index + 3) % _EDGE_RAYS + 0.5) / _EDGE_RAYS
@@ -127,7 +137,13 @@ def draw(
 
 @njit(cache=True)
 def _bounds(
-    halves: np.ndarray, eyes: np.ndarray, views: np.ndarray, focal: float, width: int, height: int
+    halves: np.ndarray,
+    eyes: np.ndarray,
+    views: np.ndarray,
+    focal: float,
+    stretch: float,
+    width: int,
+    height: int,
 ) -> np.ndarray:
     """Left, right, top and bottom of the part of the frame that each body's box covers."""
     near = 1e-9
@@ -146,7 +162,7 @@ def _bounds(
                     continue
                 share = (near - z) / (to_z - z)
                 x, y, z = x + share * (to_x - x), y + share * (to_y - y), near
-            column, row = width / 2 + focal * x / z, height / 2 - focal * y / z
+            column, row = width / 2 + focal * x / z, height / 2 - stretch * focal * y / z
             left, right, top, bottom = min(left, column), max(right, column), min(top, row), max(bottom, row)
         bounds[body] = max(left, 0.0), min(right, width), max(top, 0.0), min(bottom, height)
     return bounds
@@ -177,6 +193,13 @@ def _hit_box(origin: Vector, heading: Vector) -> tuple[float, int]:
 def _slab(origin: float, heading: float) -> tuple[float, float]:
     pace = 1 / (heading + 1e-100)  # keeps a ray parallel to the faces finite
     return -origin * pace - abs(pace), -origin * pace + abs(pace)
+
+
+@_inlined
+def _lighted(grey: float, depth: float, ambient: float, beam: float) -> float:
+    if ambient == 1:
+        return grey
+    return min(grey, 255) * (ambient + beam * beam / (beam * beam + depth * depth)) + max(grey - 255, 0)
 
 
 @_inlined

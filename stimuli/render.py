@@ -36,7 +36,8 @@ class Pose(NamedTuple):
     roll: Varying = 0.0
 
 
-Motion = Pose | Callable[[np.ndarray], Pose]
+Track = Callable[[np.ndarray], Pose]
+Motion = Pose | Track
 """A fixed pose, or the poses at an array of times."""
 
 
@@ -67,10 +68,16 @@ class Scene:
     contact_time: float | None = None
     fov: float = 60.0
     """The horizontal field of view."""
-    sky: float = 200.0
-    """The grey level where there is no body."""
+    aspect: float | None = None
+    """The field's width over its height, if that is not the picture's."""
+    sky: float | Callable[[np.ndarray], np.ndarray] = 200.0
+    """The grey level where there is no body, or the frames to draw over at an array of times."""
     light: tuple[float, float, float] = (0.0, 0.0, 0.0)
     """Points at the light. Its length, below 1, is how much darker a face turned away is."""
+    ambient: float = 1.0
+    """Below 1 it is night: bodies keep this share of their paint, and what they have above 255 glows."""
+    beam: float = 10.0
+    """At night, the distance at which the camera's own lamps give half of daylight."""
     exposure: float = 1.0
     noise: float = 1.0
     """The sensor's standard deviation, in grey levels."""
@@ -90,39 +97,58 @@ def render(scene: Scene, size: Size = (100, 80), fps: float = 25.0) -> np.ndarra
 
 def film(scene: Scene, size: Size = (100, 80), fps: float = 25.0) -> Iterator[np.ndarray]:
     """The frames of `render` a few at a time, in constant memory."""
+    count, sensor = _frame_count(scene, size, fps), np.random.default_rng(scene.seed)
+    expose = exposer(scene, size, sensor)
+    step = max(1, _CHUNK_PIXELS // (size[0] * size[1]))
+    for first in range(0, count, step):
+        frames = expose(np.arange(first, min(first + step, count)) / fps)
+        frames += scene.noise * sensor.standard_normal(frames.shape, np.float32)
+        yield np.rint(frames).clip(0, 255).astype(np.uint8)
+
+
+def exposer(scene: Scene, size: Size, rng: np.random.Generator) -> Callable[[np.ndarray], np.ndarray]:
+    """From an array of times to the light that reaches the sensor then, in float32 and without a ceiling."""
     from .raycast import draw
 
-    width, height = size
-    count = _frame_count(scene, size, fps)
     if not 0 < scene.fov < 180:
         raise InputError(f"a pinhole camera's field of view lies between 0° and 180°, not {scene.fov}°")
-
-    bodies = scene.bodies
+    (width, height), bodies = size, scene.bodies
     focal = width / 2 / math.tan(math.radians(scene.fov) / 2)
+    optics = focal, scene.aspect * height / width if scene.aspect else 1.0, scene.ambient, scene.beam
     is_ball = np.array([body.shape == "ball" for body in bodies], dtype=bool)
     halves = np.array([np.broadcast_to(body.size, 3) for body in bodies], dtype=float).reshape(-1, 3) / 2
     tiles = np.array([body.tile for body in bodies], dtype=float)
     texels, paints = mipmap([body.paint for body in bodies])
-    sensor = np.random.default_rng(scene.seed)
-    tremor = _tremor(scene.shake, sensor)
+    tremor = _tremor(scene.shake, rng)
 
-    step = max(1, _CHUNK_PIXELS // (width * height))
-    for first in range(0, count, step):
-        times = np.arange(first, min(first + step, count)) / fps
-        poses = np.stack([_sample(path, times) for path in (scene.camera, *(b.path for b in bodies))], 1)
+    def expose(times: np.ndarray) -> np.ndarray:
+        poses = np.stack([sample(path, times) for path in (scene.camera, *(b.path for b in bodies))], 1)
         poses[:, 0, 3:] += tremor(times)
-        places, turns = poses[..., :3], _rotations(poses[..., 3:])
+        places, turns = poses[..., :3], rotations(poses[..., 3:])
         # Each body is drawn in its own axes, where it is centred and upright.
         eyes = np.einsum("tbji,tbj->tbi", turns[:, 1:], places[:, :1] - places[:, 1:])
         views = np.einsum("tbji,tjk->tbik", turns[:, 1:], turns[:, 0])
         lights = np.einsum("tbji,j->tbi", turns[:, 1:], np.array(scene.light, dtype=float))
         frames = np.empty((len(times), height, width), np.float32)
+        frames[:] = scene.sky(times) if callable(scene.sky) else scene.sky
         for frame, *placed in zip(frames, eyes, views, lights, strict=True):
             eye, view, light = map(np.ascontiguousarray, placed)
-            draw(frame, focal, float(scene.sky), is_ball, halves, eye, view, light, tiles, paints, texels)
+            draw(frame, *map(float, optics), is_ball, halves, eye, view, light, tiles, paints, texels)
         frames *= scene.exposure
-        frames += scene.noise * sensor.standard_normal(frames.shape, np.float32)
-        yield np.rint(frames).clip(0, 255).astype(np.uint8)
+        return frames
+
+    return expose
+
+
+def carried(track: Track, x: float, y: float, z: float) -> Track:
+    """The path of a part that lies at (x, y, z) in the axes of something upright."""
+
+    def path(t: np.ndarray) -> Pose:
+        pose = track(t)
+        sin, cos = np.sin(np.radians(pose.yaw)), np.cos(np.radians(pose.yaw))
+        return Pose(pose.x + x * cos + z * sin, pose.y + y, pose.z + z * cos - x * sin, pose.yaw)
+
+    return path
 
 
 def _frame_count(scene: Scene, size: Size, fps: float) -> int:
@@ -132,7 +158,8 @@ def _frame_count(scene: Scene, size: Size, fps: float) -> int:
     return math.ceil(scene.duration * exact_rate("the scene", fps) * (1 - 1e-12))
 
 
-def _sample(path: Motion, times: np.ndarray) -> np.ndarray:
+def sample(path: Motion, times: np.ndarray) -> np.ndarray:
+    """A row of `Pose`'s six numbers for each time."""
     poses = np.empty((len(times), 6))
     for column, value in zip(poses.T, path(times) if callable(path) else path, strict=True):
         column[:] = value
@@ -141,7 +168,7 @@ def _sample(path: Motion, times: np.ndarray) -> np.ndarray:
     return poses
 
 
-def _rotations(angles: np.ndarray) -> np.ndarray:
+def rotations(angles: np.ndarray) -> np.ndarray:
     from scipy.spatial.transform import Rotation
 
     matrices = Rotation.from_euler("YXZ", angles.reshape(-1, 3), degrees=True).as_matrix()

@@ -31,25 +31,25 @@ SCENES: dict[str, Recipe] = {
 
 
 def scene(name: str, seed: int = 0) -> Scene:
-    return _look_up("scene", name, SCENES)(_stream(seed, name))
+    return _look_up("scene", name, SCENES)(np.random.default_rng(entropy(name, seed)))
 
 
 def scenes_of(name: str, seed: int = 0) -> dict[str, Scene]:
     """A set's scenes, numbered in the order of the paper's figure."""
     return {
-        f"{number:02}-{title}": recipe(_stream(seed, f"{name}/{title}"))
-        for number, (title, recipe) in enumerate(_look_up("set", name, SETS).items(), 1)
+        f"{number:02}-{title}": recipe(np.random.default_rng(entropy(f"{name}/{title}", seed)))
+        for number, (title, recipe) in enumerate(_look_up("set", name, SETS, "wild").items(), 1)
     }
 
 
-def _look_up(kind: str, name: str, known: Mapping[str, T]) -> T:
+def _look_up(kind: str, name: str, known: Mapping[str, T], *others: str) -> T:
     if name not in known:
-        raise InputError(f"no {kind} is called {name!r}; choose from {', '.join(known)}")
+        raise InputError(f"no {kind} is called {name!r}; choose from {', '.join([*known, *others])}")
     return known[name]
 
 
-def _stream(seed: int, name: str) -> np.random.Generator:
-    """Random numbers of the clip's own, so that no two clips or sets share a room."""
+def entropy(name: str, seed: int) -> list[int]:
+    """For random numbers of the clip's own, so that no two clips or sets share a room."""
     if seed < 0:
         raise InputError(f"a seed must be 0 or more, not {seed}")
-    return np.random.default_rng([zlib.crc32(name.encode()), seed])
+    return [zlib.crc32(name.encode()), seed]

@@ -9,7 +9,7 @@ import numpy as np
 
 from .clip import Clip, read
 from .errors import InputError
-from .files import refuse_to_replace
+from .files import refuse_to_replace, together, writing
 from .labels import read_labels, write_labels
 from .render import render
 from .scenes import scene, scenes_of
@@ -17,6 +17,8 @@ from .source import Size, naming
 from .video import write_video
 
 LISTING = "clips.csv"
+WILD_SECONDS = 3.2  # long enough for an alarm to come too early
+MAX_WILD_CLIPS = 5000  # 3.2 GB
 
 
 @dataclass(frozen=True)
@@ -51,9 +53,30 @@ def render_scene(name: str, seed: int = 0, size: Size = (100, 80), fps: float = 
     return Labelled(name, render(chosen, size, fps), chosen.contact_time, fps)
 
 
-def render_set(name: str, seed: int = 0) -> list[Labelled]:
-    """One of `scenes.SETS`, at 100×80 and 25 frames/s. Each seed gives other rooms, paths and speeds."""
+def render_set(
+    name: str, seed: int = 0, clips: int | None = None, backgrounds: Sequence[str | Path] = ()
+) -> list[Labelled]:
+    """One of `scenes.SETS`, or `wild`, at 100×80 and 25 frames/s. Each seed gives other places and paths.
+
+    `wild` has any number of `clips`, 100 by default. Some are drawn over `backgrounds`, which are videos.
+    """
+    if name == "wild":
+        return _wild(seed, 100 if clips is None else clips, backgrounds)
+    if clips is not None or backgrounds:
+        raise InputError(f"{name}: only the set wild takes a number of clips, or backgrounds")
     return [Labelled(title, render(one), one.contact_time) for title, one in scenes_of(name, seed).items()]
+
+
+def _wild(seed: int, clips: int, backgrounds: Sequence[str | Path]) -> list[Labelled]:
+    from .wild import read_backgrounds, shoot
+
+    if not 1 <= clips <= MAX_WILD_CLIPS:
+        raise InputError(f"wild: has from 1 to {MAX_WILD_CLIPS:,} clips, not {clips}")
+    videos = read_backgrounds(backgrounds)
+    shots = (shoot("wild", seed, number, WILD_SECONDS, videos) for number in range(clips))
+    return [
+        Labelled(f"{n:04}-{shot.kind}", shot.frames, shot.contact_time) for n, shot in enumerate(shots, 1)
+    ]
 
 
 def read_set(folder_or_csv: str | Path) -> list[Labelled]:
@@ -84,13 +107,14 @@ def write_set(clips: Sequence[Labelled], folder: str | Path, overwrite: bool = F
         if not clip.name or Path(clip.name).name != clip.name or "\\" in clip.name or video in videos:
             raise InputError(f"{clip.name!r}: each clip needs a name of its own, without a folder in it")
         videos[video] = clip, clip.source
-    with naming(str(folder), cause="cannot be written"):
+    with writing(Path(folder)):
         refuse_to_replace(listing, *videos, overwrite=overwrite)
-        # If we are interrupted, old labels must not be left to describe new videos.
-        listing.unlink(missing_ok=True)
+    with together(Path(folder), *(video.name for video in videos), LISTING, overwrite=overwrite) as scratch:
         for video, (clip, frames) in videos.items():
-            write_video(video, frames, clip.fps or 25.0, lossless=True)
-        write_labels(listing, ((video.name, clip.contact_time) for video, (clip, _) in videos.items()))
+            write_video(scratch / video.name, frames, clip.fps or 25.0, lossless=True)
+        write_labels(
+            scratch / LISTING, ((video.name, clip.contact_time) for video, (clip, _) in videos.items())
+        )
 
 
 def load(clip: Labelled, size: Size = (100, 80), fps: float = 25.0, source_fps: float | None = None) -> Clip:

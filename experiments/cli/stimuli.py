@@ -1,16 +1,21 @@
 """`lobula stimuli`."""
 
+from pathlib import Path
 from typing import Annotated
 
-from typer import Argument
+from typer import Argument, Option
 
 from .common import Json, NeededOut, Overwrite, Seed, progress, show, wrote
 
 
 def stimuli(
-    name: Annotated[str, Argument(metavar="NAME", help="lab, lab-test, driving or looms.")],
+    name: Annotated[str, Argument(metavar="NAME", help="lab, lab-test, driving, looms or wild.")],
     out: NeededOut,
     seed: Seed = 0,
+    clips: Annotated[int | None, Option(help="How many, for wild.", show_default="100")] = None,
+    background: Annotated[
+        list[Path] | None, Option(help="A video without collisions to draw over, for wild.")
+    ] = None,
     overwrite: Overwrite = False,
     as_json: Json = False,
 ) -> None:
@@ -21,7 +26,7 @@ def stimuli(
     with progress() as update:
         claim(out, LISTING, overwrite=overwrite)
         update(f"rendering {name}", 0, None)
-        write_set(render_set(name, seed), out, overwrite)
-    clips = [{"path": clip.name, "contact_time": clip.contact_time} for clip in read_set(out)]
-    content = {"set": name, "seed": seed, "out": str(out), "clips": clips}
-    show(content, as_json, wrote(out, [f"{len(clips)} clips", LISTING]))
+        write_set(render_set(name, seed, clips, background or ()), out, overwrite)
+    listed = [{"path": clip.name, "contact_time": clip.contact_time} for clip in read_set(out)]
+    content = {"set": name, "seed": seed, "out": str(out), "clips": listed}
+    show(content, as_json, wrote(out, [f"{len(listed)} clips", LISTING]))
