@@ -1,10 +1,12 @@
-"""Agents: Yue and Rind's 32 genes, the settings that evolution leaves alone, and the file that holds them."""
+"""Agents and their files: what every kind offers, and the kind with Yue and Rind's 32 genes."""
 
 from __future__ import annotations
 
 import json
+from abc import abstractmethod
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Literal, get_args
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Protocol, Self, get_args
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
@@ -12,11 +14,15 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from ..stimuli.errors import InputError
 from ..stimuli.files import write_json
 
+if TYPE_CHECKING:
+    from .detector import Detector
+
 Subsystem = Literal["lgmd", "hybrid", "dsn"]
 SUBSYSTEMS: tuple[Subsystem, ...] = get_args(Subsystem)
 Eye = Literal["uniform", "foveated"]
 DIRECTIONS = ("left", "right", "up", "down")
 FPS = 25.0
+FRAME = round(1000 / FPS)  # ms, and so steps
 BUILT_IN = Path(__file__).parent / "agents"
 
 Gene = Annotated[float, Field(strict=True, ge=-1000, le=1000)]
@@ -28,8 +34,91 @@ class Checked(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
 
-class Genome(Checked):
-    """The genes in the order of the paper's chromosome."""
+class Rates(Protocol):
+    def run(self, frames: np.ndarray) -> tuple[dict[str, np.ndarray], dict[str, np.ndarray]]:
+        """Traces and each subsystem's alarms, a value a frame, for a clip's next frames."""
+        ...
+
+
+class AnyGenome(Checked):
+    """Genes in the order of their chromosome, of which the last is the `switch` among three subsystems."""
+
+    subsystems: ClassVar[tuple[str, ...]]
+
+    @property
+    def subsystem(self) -> Any:
+        """The one that the switch gene lets raise the alarm."""
+        switch = dict(self)["switch"]
+        return self.subsystems[(switch >= 1.5) + (switch >= 2.5)]
+
+    def vector(self) -> np.ndarray:
+        return np.concatenate([np.ravel(genes) for _, genes in self])
+
+
+class AnyAgent(Checked):
+    if TYPE_CHECKING:
+        genes: Any
+        size: Any  # of its eye, as (width, height)
+
+    @abstractmethod
+    def detector(self, whole: bool = False) -> Detector:
+        """Its circuit; unless `whole`, without the subsystems that the switch leaves unused."""
+
+    @abstractmethod
+    def rate_model(self, whole: bool = False) -> Rates: ...
+
+    def sides(self, traces: Mapping[str, np.ndarray]) -> np.ndarray | None:
+        """For each frame, whether a threat would be "left", "centre" or "right"; None if it cannot tell."""
+        return None
+
+    def with_sensitivity(self, sensitivity: float) -> Self:
+        raise InputError("sensitivity: the paper's agents have none; change their thresholds instead")
+
+    def with_genes(self, **genes: object) -> Self:
+        return self.model_copy(update={"genes": self.genes.model_validate(self.genes.model_dump() | genes)})
+
+    def summary(self) -> dict[str, Any]:
+        """For reports: its file's contents, with a checksum in place of any learned weights."""
+        return self.model_dump(mode="json")
+
+    def save(self, path: str | Path) -> None:
+        write_json(Path(path), self.model_dump())
+
+    @staticmethod
+    def load(source: AnyAgent | str | Path | None = None, events: bool = False) -> Any:
+        """An agent of any kind from its file, or a built-in one by name; else the default for the input."""
+        from .fly.agent import FlyAgent
+
+        if isinstance(source, AnyAgent):
+            return source
+        source = ("events" if events else "fly") if source is None else source
+        built_in = {path.stem: path for path in sorted(BUILT_IN.glob("*.json"))}
+        path = built_in.get(source, Path(source)) if isinstance(source, str) else source
+        if not path.is_file():
+            raise InputError(f"{source}: no such agent file; the built-in agents are {', '.join(built_in)}")
+        if path.stat().st_size > 1 << 20:
+            raise InputError(f"{source}: too large for an agent file, which is at most 1 MB")
+        try:
+            fields = json.loads(path.read_bytes())
+        except (ValueError, RecursionError) as error:
+            raise InputError(f"{source}: an agent file is JSON, and this is not ({error})") from None
+        return (FlyAgent if isinstance(fields, dict) and "kind" in fields else Agent).validated(
+            fields, source
+        )
+
+    @classmethod
+    def validated(cls, fields: object, name: object) -> Self:
+        try:
+            return cls.model_validate(fields)
+        except ValidationError as error:
+            faults = (f"{'.'.join(map(str, e['loc'])) or 'agent'}: {e['msg']}" for e in error.errors()[:3])
+            raise InputError(f"{name}: not a valid agent ({'; '.join(faults)})") from None
+
+
+class Genome(AnyGenome):
+    """The paper's."""
+
+    subsystems: ClassVar[tuple[str, ...]] = SUBSYSTEMS
 
     fusion: Annotated[tuple[Four, ...], Field(min_length=4, max_length=4)]  # W in (14), a row a cell
     dsn_weights: Four
@@ -41,14 +130,6 @@ class Genome(Checked):
     hybrid_threshold: Gene
     switch: Gene
 
-    @property
-    def subsystem(self) -> Subsystem:
-        """The one that the switch gene lets raise the alarm."""
-        return SUBSYSTEMS[(self.switch >= 1.5) + (self.switch >= 2.5)]
-
-    def vector(self) -> np.ndarray:
-        return np.concatenate([np.ravel(genes) for _, genes in self])
-
     @classmethod
     def from_vector(cls, vector: np.ndarray) -> Genome:
         genes = np.split(np.asarray(vector, float), np.cumsum([16, 4, 1, 1, 1, 1, 6, 1]))
@@ -57,7 +138,9 @@ class Genome(Checked):
         return cls.model_validate(dict(zip(cls.model_fields, values, strict=True)))
 
 
-class Agent(Checked):
+class Agent(AnyAgent):
+    """The paper's genes, and the settings that evolution leaves alone."""
+
     format: Literal[1] = 1
     genes: Genome
     size: tuple[Side, Side] = (100, 80)  # width, height
@@ -65,27 +148,12 @@ class Agent(Checked):
     fusion_input: Literal["sigmoid", "mean"] = "sigmoid"  # u, or U / n_cell, in (13)
     eye: Eye = "uniform"  # a ganglion cell a pixel, or Wei and Yang's mosaic
 
-    def with_genes(self, **genes: object) -> Agent:
-        return self.model_copy(update={"genes": Genome.model_validate(self.genes.model_dump() | genes)})
+    def detector(self, whole: bool = False) -> Detector:
+        from .yue_rind import detector
 
-    def save(self, path: str | Path) -> None:
-        write_json(Path(path), self.model_dump())
+        return detector(self) if whole else detector(self).only(self.genes.subsystem, "lgmd", "ffi")
 
-    @classmethod
-    def load(cls, source: Agent | str | Path) -> Agent:
-        """An agent from its file, or a built-in one by name."""
-        if isinstance(source, Agent):
-            return source
-        built_in = {path.stem: path for path in sorted(BUILT_IN.glob("*.json"))}
-        path = built_in.get(source, Path(source)) if isinstance(source, str) else source
-        if not path.is_file():
-            raise InputError(f"{source}: no such agent file; the built-in agents are {', '.join(built_in)}")
-        if path.stat().st_size > 1 << 20:
-            raise InputError(f"{source}: too large for an agent file, which is at most 1 MB")
-        try:
-            return cls.model_validate(json.loads(path.read_bytes()))
-        except ValidationError as error:
-            faults = (f"{'.'.join(map(str, e['loc'])) or 'agent'}: {e['msg']}" for e in error.errors()[:3])
-            raise InputError(f"{source}: not a valid agent ({'; '.join(faults)})") from None
-        except (ValueError, RecursionError) as error:
-            raise InputError(f"{source}: an agent file is JSON, and this is not ({error})") from None
+    def rate_model(self, whole: bool = False) -> Rates:
+        from .rate import RateModel
+
+        return RateModel(self, whole)

@@ -13,21 +13,20 @@ their shared input grows. Numbers in brackets are the paper's equations; those m
 spikes follow these equations.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
 from ..stimuli.currents import Photoreceptors, either, on_off
-from .agent import DIRECTIONS, FPS, SUBSYSTEMS, Agent, Genome
-from .circuit import Circuit, CircuitError, Kernel, Pool, Population, Projection
+from .agent import DIRECTIONS, FRAME, SUBSYSTEMS, Agent, Genome
+from .circuit import CircuitError, Kernel, Pool, Population, Projection
 from .detector import Detector, Readout
+from .parts import Parts, assembled, mean, recruits
 from .simulator import Currents
 
 Grid = tuple[int, int]
-Parts = Iterator[Population | Projection]
 
-FRAME = round(1000 / FPS)
 LATE = FRAME - 6  # inhibition comes a frame late, less the time it needs to get ahead of excitation (fitted)
 
 # Grey levels of change for each spike. A cell fires at most once a step, so range costs resolution.
@@ -71,11 +70,7 @@ def detector(agent: Agent) -> Detector:
         raise CircuitError("population fusion: fusion_input 'mean' runs on the rate back end only")
     grid, genes = (agent.size[1], agent.size[0]), agent.genes
     parts = [*_ganglia(grid), *_lgmd(grid, genes), *_ffi(grid, genes), *_dsns(grid), *_decisions(genes)]
-    circuit = Circuit(
-        tuple(part for part in parts if isinstance(part, Population)),
-        tuple(part for part in parts if isinstance(part, Projection)),
-        FRAME,
-    )
+    circuit = assembled(parts, FRAME)
     fields = np.asarray
     if agent.eye == "foveated":
         from . import foveated
@@ -119,13 +114,13 @@ def _lgmd(grid: Grid, genes: Genome) -> Parts:
 
 def _ffi(grid: Grid, genes: Genome) -> Parts:
     """Feed-forward inhibition (7), which silences the LGMD's own spikes."""
-    yield _recruits("ffi", FFI_STEP * (np.arange(FFI_RECRUITS) + 0.5), POOL_TAU)
+    yield recruits("ffi", FFI_STEP * (np.arange(FFI_RECRUITS) + 0.5), POOL_TAU)
     yield Projection(
-        "ffi_ganglion", "ffi", _mean(FFI_QUANTUM * FRAME / np.prod(grid), POOL_TAU), FRAME + 1 - FFI_LEAD
+        "ffi_ganglion", "ffi", mean(FFI_QUANTUM * FRAME / np.prod(grid), POOL_TAU), FRAME + 1 - FFI_LEAD
     )
-    yield _recruits("ffi_spiking", np.array([genes.ffi_threshold / FFI_STEP]), POOL_TAU)
-    yield Projection("ffi", "ffi_spiking", _mean(1, POOL_TAU))
-    yield Projection("ffi_spiking", "lgmd_spiking", _mean(-RECRUITS, DECISIONS["lgmd"].tau))
+    yield recruits("ffi_spiking", np.array([genes.ffi_threshold / FFI_STEP]), POOL_TAU)
+    yield Projection("ffi", "ffi_spiking", mean(1, POOL_TAU))
+    yield Projection("ffi_spiking", "lgmd_spiking", mean(-RECRUITS, DECISIONS["lgmd"].tau))
 
 
 def _dsns(grid: Grid) -> Parts:
@@ -154,9 +149,9 @@ def _decisions(genes: Genome) -> Parts:
     """
     fusion = np.array(genes.fusion)
     reach = np.maximum(fusion.clip(min=0).sum(axis=1), -fusion.clip(max=0).sum(axis=1)).clip(min=1e-6)
-    yield _recruits("fusion", np.tile(np.arange(RECRUITS) + 0.5, (8, 1)), FUSION_TAU)
+    yield recruits("fusion", np.tile(np.arange(RECRUITS) + 0.5, (8, 1)), FUSION_TAU)
     for name, weights in zip(DIRECTIONS, fusion.T / reach, strict=True):
-        yield Projection(name, "fusion", _mean((SIGNS * weights).reshape(8, 1), FUSION_TAU))
+        yield Projection(name, "fusion", mean((SIGNS * weights).reshape(8, 1), FUSION_TAU))
 
     to_dsn, (lgmd_to_hybrid, *to_hybrid, kappa_to_hybrid) = np.array(genes.dsn_weights), genes.hybrid_weights
     for name, threshold, from_lgmd, from_fusion in (
@@ -166,11 +161,11 @@ def _decisions(genes: Genome) -> Parts:
     ):
         cell, still = f"{name}_spiking", 0.5 * (from_lgmd + from_fusion @ fusion.sum(axis=1))
         tau, miss, run, _ = DECISIONS[name]
-        yield _recruits(cell, np.array([(threshold - still) * 2 * RECRUITS]), tau)
+        yield recruits(cell, np.array([(threshold - still) * 2 * RECRUITS]), tau)
         if name != "dsn":
-            yield Projection("lgmd", cell, _mean(from_lgmd, tau))
+            yield Projection("lgmd", cell, mean(from_lgmd, tau))
         if name != "lgmd":
-            yield Projection("fusion", cell, _mean((SIGNS * from_fusion * reach).ravel(), tau))
+            yield Projection("fusion", cell, mean((SIGNS * from_fusion * reach).ravel(), tau))
         yield from _timer(f"{name}_miss", miss, restarted_by=cell)
         yield from _timer(f"{name}_alarm", run, restarted_by=f"{name}_miss")
 
@@ -190,16 +185,5 @@ def _timer(name: str, steps: int, restarted_by: str) -> Parts:
 def _sigmoid(name: str, grid: Grid, quantum: float) -> Parts:
     """The sum over an S layer (5, 11), at `quantum` a spike. The cells' levels are the sigmoid (6, 12)."""
     u = 0.5 + 0.5 * (np.arange(RECRUITS) + 0.5) / RECRUITS
-    yield _recruits(name, np.log(u / (1 - u)), POOL_TAU)
-    yield Projection(f"{name}_s", name, _mean(quantum * FRAME / np.prod(grid), POOL_TAU))
-
-
-def _recruits(name: str, levels: np.ndarray, tau: float) -> Population:
-    """Cells that each fire in every step in which their synaptic current is above their level."""
-    levels = np.atleast_2d(levels)[:, None, :]
-    return Population(name, levels.shape, threshold=1, tau_membrane=0, tau_synapse=tau, bias=1 - levels)
-
-
-def _mean(weights: float | np.ndarray, tau: float) -> Pool:
-    """Synapses whose current settles at the weighted number of spikes a step."""
-    return Pool(np.atleast_2d(weights) * -np.expm1(-1 / tau))
+    yield recruits(name, np.log(u / (1 - u)), POOL_TAU)
+    yield Projection(f"{name}_s", name, mean(quantum * FRAME / np.prod(grid), POOL_TAU))

@@ -1,0 +1,147 @@
+"""The fly's detector in rates, a value a frame.
+
+frames ─ Motion ─ Cells (one for each stack) ─ decide
+"""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+from numba import njit
+
+from ...stimuli.contrast import Contrast
+from ..agent import FRAME
+from .agent import FlyAgent
+from .layers import FIELD, FIELD_TAU, SCALES, Layer
+
+Values = dict[str, np.ndarray]
+BLOCK = 8  # frames taken at a time, to stay in the processor's cache
+
+
+class FlyRates:
+    """Runs chunk after chunk of one clip. Unless `whole`, only the switch's subsystem is computed."""
+
+    def __init__(self, agent: FlyAgent, whole: bool = False) -> None:
+        self._motion, self._decide = Motion(), Decision(agent, whole)
+        self._stacks = {name: Cells(agent.stacks[name]) for name in self._decide.stacks}
+
+    def run(self, frames: np.ndarray) -> tuple[Values, Values]:
+        """Traces and each subsystem's alarms, for frames of shape (n, 80, 100)."""
+        return self._decide(self.responses(frames))
+
+    def responses(self, frames: np.ndarray) -> Values:
+        """The part of `run` that no gene can change: by stack, its last layer as (n, cells)."""
+        fields = (self._motion(frames[n : n + BLOCK]) for n in range(0, len(frames), BLOCK))
+        blocks = [[cells(field) for cells in self._stacks.values()] for field in fields]
+        return dict(zip(self._stacks, map(np.concatenate, zip(*blocks, strict=True)), strict=True))
+
+
+class Decision:
+    """From `FlyRates.responses` to traces and alarms."""
+
+    def __init__(self, agent: FlyAgent, whole: bool = False) -> None:
+        self._outputs, self._smooth = agent.outputs(whole), LowPass(agent.genes.integration)
+        self.stacks = sorted({stack for output in self._outputs.values() for stack in output.weights})
+
+    def __call__(self, responses: Mapping[str, np.ndarray]) -> tuple[Values, Values]:
+        outputs = self._outputs
+        sums = [
+            sum((responses[s] * w).sum(axis=1) for s, w in out.weights.items()) for out in outputs.values()
+        ]
+        traces = dict(zip(outputs, self._smooth(np.stack(sums, axis=1)).clip(0).T, strict=True))
+        return traces, {name: traces[name] > out.threshold for name, out in outputs.items() if out.threshold}
+
+
+class Motion:
+    """From frames to the field, as float32 (n, height, width, channels)."""
+
+    def __init__(self, contrast: Contrast | None = None) -> None:
+        self._contrast, self._smooth = contrast or Contrast(), LowPass(FIELD_TAU)
+        self._last: list[np.ndarray] = []
+
+    def __call__(self, frames: np.ndarray) -> np.ndarray:
+        scales, field = self._contrast(frames), np.zeros((len(frames), *FIELD[1:], FIELD[0]), np.float32)
+        for n, (now, (stride, pool)) in enumerate(zip(scales, SCALES, strict=True)):
+            _add_motion(now, self._last[n] if self._last else 0 * now[0], stride, pool, field, 2 * n)
+        self._last = [scale[-1] for scale in scales]
+        return fired(self._smooth(field))
+
+
+class Cells:
+    """From the field to a stack's last layer, as (n, cells)."""
+
+    def __init__(self, layers: Sequence[Layer]) -> None:
+        self._layers, before = [], FIELD
+        for layer in layers:
+            shape, (top, left) = layer.geometry(before)
+            y, x, i, j = np.indices((*shape[1:], *layer.shape[2:]))
+            y, x = y * layer.stride + i - top, x * layer.stride + j - left
+            inside = (y >= 0) & (y < before[1]) & (x >= 0) & (x < before[2])
+            places = np.where(inside, y * before[2] + x, -1).reshape(shape[1] * shape[2], -1)
+            weights = layer.weights.transpose(2, 3, 1, 0).reshape(-1, shape[0]).astype(np.float32)
+            self._layers.append((places, weights, np.float32(layer.bias), LowPass(layer.tau)))
+            before = shape
+
+    def __call__(self, field: np.ndarray) -> np.ndarray:
+        rates = field.reshape(len(field), -1, field.shape[-1])
+        for places, weights, bias, smooth in self._layers:
+            padded = np.concatenate([rates, np.zeros_like(rates[:, :1])], axis=1)  # place −1 is outside
+            # One product a frame, so that the sums do not depend on how a clip is cut into chunks.
+            drive = smooth(padded.take(places, axis=1).reshape(len(rates), len(places), -1) @ weights)
+            rates = fired(np.maximum(drive + bias, 0))
+        return rates[:, 0]
+
+
+class LowPass:
+    """Along the first axis and in place, with the mean delay of a synapse of `tau` ms."""
+
+    def __init__(self, tau: float) -> None:
+        self._kept, self._last = np.float32(kept(tau)), None
+
+    def __call__(self, values: np.ndarray) -> np.ndarray:
+        rows = values.reshape(len(values), -1)
+        self._last = np.zeros_like(rows[0]) if self._last is None else self._last
+        _low_pass(rows, self._last, self._kept)
+        return rows.reshape(values.shape)
+
+
+def kept(tau: float, interval: float = FRAME) -> float:
+    """The share of a low-pass's value that outlasts one sample."""
+    return tau / (tau + interval)
+
+
+def fired(drive: np.ndarray) -> np.ndarray:
+    """Spikes a frame for a drive of so many thresholds. A reset loses half a step's charge, on average."""
+    return drive / (1 + abs(drive) * (0.5 / FRAME))
+
+
+@njit(cache=True, nogil=True)
+def _low_pass(rows: np.ndarray, last: np.ndarray, kept: float) -> None:
+    for row in rows:
+        for n in range(len(row)):
+            value = row[n] + kept * (last[n] - row[n])
+            row[n] = last[n] = value if abs(value) > 1e-12 else 0  # subnormal numbers are slow
+
+
+@njit(cache=True, nogil=True)
+def _add_motion(
+    frames: np.ndarray, last: np.ndarray, stride: int, pool: int, field: np.ndarray, to: int
+) -> None:
+    """|c(x, t) − c(x + 1, t − 1)| − |c(x + 1, t) − c(x, t − 1)| on each axis, averaged over a field cell."""
+    (count, height, width), outside = frames.shape, np.zeros(frames.shape[2], np.float32)
+    across, down = np.empty(width, np.float32), np.empty(width, np.float32)
+    for frame in range(count):
+        now, then = frames[frame], frames[frame - 1] if frame else last
+        for row in range(field.shape[1]):
+            across[:] = down[:] = 0
+            for y in range(row * pool * stride, (row + 1) * pool * stride, stride):
+                a, b = now[y], then[y]
+                a_below, b_below = (now[y + 1], then[y + 1]) if y + 1 < height else (outside, outside)
+                for x in range(width - 1):
+                    across[x] += abs(a[x] - b[x + 1]) - abs(a[x + 1] - b[x])
+                across[-1] += abs(a[-1]) - abs(b[-1])
+                for x in range(width):
+                    down[x] += abs(a[x] - b_below[x]) - abs(a_below[x] - b[x])
+            for column in range(field.shape[2]):
+                for x in range(column * pool * stride, (column + 1) * pool * stride, stride):
+                    field[frame, row, column, to] += across[x] * np.float32(1 / pool**2)
+                    field[frame, row, column, to + 1] += down[x] * np.float32(1 / pool**2)
