@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..snn.circuit import Population
+from ..snn.circuit import DECAY_STEPS, Population
 
 GRAIN = 64  # weights and thresholds are multiples of this
 MAX_MANTISSA = 127  # a weight is GRAIN · mantissa · 2^e, with one e in 0..8 for a projection
@@ -14,7 +14,6 @@ MAX_THRESHOLD = GRAIN * (2**17 - 1)
 BIAS_MANTISSA, BIAS_GRAIN = 4095, 2**7  # a bias is mantissa · 2^e, with e in 0..7 for each cell
 MAX_BIAS = BIAS_MANTISSA * BIAS_GRAIN
 ARRIVING_LIMIT, STATE_LIMIT = 2**21, 2**23  # for a step's sum of weights, and for currents and voltages
-DECAY_STEPS = 4096
 MAX_REFRACTORY = 62
 CORES = 128
 
@@ -23,15 +22,8 @@ CORES = 128
 class ChipPopulation(Population):
     """A population in the chip's integers."""
 
+    grain: float | None = 1.0
     scale: float = 1.0  # integer steps for each mV of the original
-
-    @property
-    def membrane_decay(self) -> float:
-        return round(super().membrane_decay * DECAY_STEPS) / DECAY_STEPS
-
-    @property
-    def synapse_decay(self) -> float:
-        return round(super().synapse_decay * DECAY_STEPS) / DECAY_STEPS
 
 
 def nearest_tau(decay: float, least: int, most: int) -> float:

@@ -11,7 +11,7 @@ from .quantise import quantise
 class FastLoihi(Fast):
     """Takes any circuit that Loihi can express; `circuit` is its quantised form."""
 
-    integer = True
+    on_chip = True
 
     def __init__(self, circuit: Circuit, record: Collection[str] = (), **options: Any) -> None:
         super().__init__(quantise(circuit), record, **options)

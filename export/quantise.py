@@ -3,7 +3,7 @@
 import math
 from dataclasses import replace
 from functools import lru_cache
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -97,8 +97,8 @@ def _refuse_what_the_chip_lacks(circuit: Circuit) -> None:
 @lru_cache(maxsize=128)  # most populations are the same in every agent
 def _rounded(inputs: Inputs) -> tuple[ChipPopulation, list[Projection]]:
     cells = inputs.population
-    if isinstance(cells, ChipPopulation) and _is_on_grid(inputs):
-        return cells, inputs.projections
+    if cells.grain and _is_on_grid(counted := _in_grains(inputs, 1 / cells.grain)):
+        return cast(ChipPopulation, counted.population), counted.projections
     scale = best_scale(inputs)
     if is_memoryless(cells):
         # The chip's membrane keeps at least 1/4096: nothing, between a floor at 0 and a low threshold.
@@ -126,7 +126,15 @@ def _rounded(inputs: Inputs) -> tuple[ChipPopulation, list[Projection]]:
         cells.refractory,
         scale=scale * getattr(cells, "scale", 1),
     )
-    return population, [_scaled(projection, scale) for projection in inputs.projections]
+    return population, [_with(p, chip.nearest_weights(values_of(p) * scale)) for p in inputs.projections]
+
+
+def _in_grains(inputs: Inputs, scale: float) -> Inputs:
+    cells = inputs.population
+    numbers = {name: getattr(cells, name) * scale for name in ("threshold", "bias", "floor")}
+    numbers |= {"grain": 1.0, "scale": scale * getattr(cells, "scale", 1)}
+    projections = [_with(p, values_of(p) * scale) for p in inputs.projections]
+    return Inputs(ChipPopulation(**vars(cells) | numbers), projections, inputs.channel_sizes)
 
 
 def _is_on_grid(inputs: Inputs) -> bool:
@@ -148,8 +156,8 @@ def _is_on_grid(inputs: Inputs) -> bool:
     )
 
 
-def _scaled(projection: Projection, scale: float) -> Projection:
-    weights, values = weights_of(projection), chip.nearest_weights(values_of(projection) * scale)
+def _with(projection: Projection, values: np.ndarray) -> Projection:
+    weights = weights_of(projection)
     values.flags.writeable = False  # shared, through the cache
     if isinstance(weights, np.ndarray):
         weights = values.reshape(weights.shape)

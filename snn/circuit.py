@@ -9,6 +9,9 @@ Every simulator takes this 1 ms step, which is Loihi's:
     spike if v > threshold; then v = 0, or v −= drop
 
 All state starts at 0, and a spike fired in step t arrives in step t + delay.
+
+A population with a `grain` computes as Loihi does: its decays are whole 4096ths, and what they leave of i
+and v is rounded toward zero, to whole grains. Nothing else rounds, so simulators agree to the spike.
 """
 
 from __future__ import annotations
@@ -27,6 +30,7 @@ if TYPE_CHECKING:
     from scipy.sparse import coo_array
 
 Shape = tuple[int, int, int]
+DECAY_STEPS = 4096
 
 
 class CircuitError(InputError):
@@ -47,6 +51,7 @@ class Population:
     refractory: int = 0  # silent steps after a spike
     drop: float | None = None  # a spike takes this much off v, instead of all of it
     driven: bool = False  # takes input currents; on Loihi these cells stay on the host
+    grain: float | None = None  # a power of two; its weights, biases, floor and drop are multiples of it
 
     def __post_init__(self) -> None:
         rules = {
@@ -61,6 +66,15 @@ class Population:
             and all(n in (1, m) for n, m in zip(np.shape(self.bias)[::-1], self.shape[::-1], strict=False)),
         }
         _require(f"population {self.name}", rules)
+        if self.grain is not None:
+            rules = {
+                "grain must be a power of two from 2⁻⁴⁰ to 1": self.grain in 0.5 ** np.arange(41),
+                "driven cells cannot have a grain": not self.driven,
+            }
+            _require(f"population {self.name}", rules)
+            numbers = np.append(self.bias, [self.floor if self.floor > -math.inf else 0, self.drop or 0])
+            rules = {"bias, floor and drop must be whole grains": _in_grains(numbers, self.grain)}
+            _require(f"population {self.name}", rules)
 
     @property
     def size(self) -> int:
@@ -73,12 +87,16 @@ class Population:
     @property
     def membrane_decay(self) -> float:
         """The share of v that outlasts a step."""
-        return _decay(self.tau_membrane)
+        return self._decay(self.tau_membrane)
 
     @property
     def synapse_decay(self) -> float:
         """The share of i that outlasts a step."""
-        return _decay(self.tau_synapse)
+        return self._decay(self.tau_synapse)
+
+    def _decay(self, tau: float) -> float:
+        decay = math.exp(-1 / tau) if tau else 0.0
+        return round(decay * DECAY_STEPS) / DECAY_STEPS if self.grain else decay
 
 
 @dataclass(frozen=True, eq=False)
@@ -181,6 +199,10 @@ class Circuit:
                     f"projection {projection.name}: a {type(projection.synapses).__name__} with weights of "
                     f"shape {projection.synapses.weights.shape} does not join shapes {pre} and {post}"
                 )
+            if (grain := self[projection.post].grain) and not _in_grains(projection.synapses.weights, grain):
+                raise CircuitError(
+                    f"projection {projection.name}: weights must be whole grains of their target"
+                )
 
     @cached_property
     def _named(self) -> dict[str, Population]:
@@ -216,8 +238,9 @@ def upstream(names: Iterable[str], projections: Sequence[Projection]) -> set[str
     return found
 
 
-def _decay(tau: float) -> float:
-    return math.exp(-1 / tau) if tau else 0.0
+def _in_grains(numbers: Any, grain: float) -> bool:
+    grains = (numbers.tocoo().data if hasattr(numbers, "tocoo") else numbers) / grain
+    return np.array_equal(grains, np.rint(grains))
 
 
 def _is_whole(value: float, least: int) -> bool:

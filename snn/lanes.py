@@ -17,6 +17,7 @@ from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 LANES = 64  # so that one uint64 holds a vector's spikes
+RUN = 8  # floats in a short vector
 
 
 class Lanes(types.Type):
@@ -114,6 +115,16 @@ def store(builder: Any, memory: Any, index: Any, lanes: Any) -> None:
     builder.store(lanes, builder.bitcast(builder.gep(memory, [index]), lanes.type.as_pointer()), align=1)
 
 
+@_instruction(lambda target, _, source, __: types.none(target, types.int64, source, types.int64))
+def add_run(builder: Any, target: Any, index: Any, source: Any, source_index: Any) -> None:
+    """Add RUN floats to as many others, in memory."""
+    vector = ir.VectorType(ir.FloatType(), RUN).as_pointer()
+    sums, terms = (
+        builder.bitcast(builder.gep(*at), vector) for at in ((target, [index]), (source, [source_index]))
+    )
+    builder.store(builder.fadd(builder.load(sums, align=1), builder.load(terms, align=1)), sums, align=1)
+
+
 @_instruction(lambda memory, _: types.none(memory, types.int64))
 def prefetch(builder: Any, memory: Any, index: Any) -> None:
     read, keep, data = (ir.IntType(32)(n) for n in (0, 3, 1))
@@ -138,14 +149,6 @@ def magnitude(builder: Any, x: Any) -> Any:
 @_instruction(lambda _: FLOATS(FLOATS))
 def truncated(builder: Any, x: Any) -> Any:
     return _call(builder, f"llvm.trunc.v{LANES}f32", x.type, x)
-
-
-@_instruction(lambda *_: FLOATS(FLOATS, types.float64))
-def truncated_product(builder: Any, x: Any, factor: Any) -> Any:
-    """trunc(x·factor), exactly: the product of a 24-bit and a 12-bit number needs double precision."""
-    factors = _spread(builder, factor)
-    product = builder.fmul(builder.fpext(x, factors.type), factors)
-    return builder.fptrunc(_call(builder, f"llvm.trunc.v{LANES}f64", factors.type, product), x.type)
 
 
 @_instruction(lambda *_: FLOATS(FLOATS, types.float32))
@@ -232,7 +235,8 @@ def count_bits(builder: Any, word: Any) -> Any:
 
 @_instruction(lambda _: types.int64(types.uint64))
 def lowest_bit(builder: Any, word: Any) -> Any:
-    return builder.cttz(word, ir.IntType(1)(1))
+    """64 if there is none."""
+    return builder.cttz(word, ir.IntType(1)(0))
 
 
 @_instruction(lambda memory, *_: types.int64(memory, types.int64, types.int64))

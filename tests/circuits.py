@@ -14,7 +14,7 @@ CLEAR = 1e-4  # mV between any voltage and its threshold; far more than float32 
 
 class Truth(NamedTuple):
     fired: dict  # by population, (steps, cells) of bool
-    margin: float  # the closest that any voltage came to its threshold
+    margin: float  # the closest that any voltage came to its threshold, in cells without a grain
 
 
 class Scenario(NamedTuple):
@@ -44,6 +44,11 @@ def dense(synapses, pre, post):
     return weights.reshape(math.prod(post), math.prod(pre))
 
 
+def _decayed(x, tau, grain):
+    decay = math.exp(-1 / tau) if tau else 0
+    return np.trunc(x / grain * round(4096 * decay) / 4096) * grain if grain else x * decay
+
+
 def oracle(circuit, currents):
     """The step in the docstring of `lobula.snn.circuit`, in float64."""
     steps = len(next(iter(currents.values()))) * circuit.frame_steps
@@ -55,17 +60,17 @@ def oracle(circuit, currents):
     margin = math.inf
     for t, p in itertools.product(range(steps), circuit.populations):
         i, v = state[p.name]
-        i = i * (math.exp(-1 / p.tau_synapse) if p.tau_synapse else 0)
+        i = _decayed(i, p.tau_synapse, p.grain)
         for projection, weights in wiring:
             if projection.post == p.name and t >= projection.delay:
                 i = i + weights[:, fired[projection.pre][t - projection.delay]].sum(axis=1)
-        v = v * (math.exp(-1 / p.tau_membrane) if p.tau_membrane else 0)
+        v = _decayed(v, p.tau_membrane, p.grain)
         v = v + i + np.broadcast_to(p.bias, p.shape).ravel()
         if p.driven:
             v = v + currents[p.name][t // circuit.frame_steps].ravel()
         v = np.maximum(v, p.floor)
         v[fired[p.name][max(t - p.refractory, 0) : t].any(axis=0)] = 0
-        margin = min(margin, np.abs(v - p.threshold).min())
+        margin = margin if p.grain else min(margin, np.abs(v - p.threshold).min())
         spikes = fired[p.name][t] = v > p.threshold
         v[spikes] = 0 if p.drop is None else v[spikes] - p.drop
         state[p.name] = i, v
@@ -326,3 +331,53 @@ def _synapses(wiring, numbers, pre, post, mean):
     if not dense(Kernel(taps, stride, padding), pre.shape, post.shape).any():  # every tap is off the grid
         taps[..., 0, 0], padding = weights(channels, 1, 1), (0, 0)
     return Kernel(taps, stride, padding)
+
+
+def convolutional(seed, loihi=False):
+    """Layers of many channels, joined by dense kernels of any size, stride and padding.
+
+    Most cells never leak, and all their numbers are exact. With `loihi`, as in `random_scenario`.
+    """
+    rng = np.random.default_rng(seed)
+    frame_steps = int(_pick(rng, 40, 7, 64, 70))
+    layers = [Population("eye", (2, *map(int, rng.integers(1, (7, 40)))), 0.5 + 1 / 512, drop=1, driven=True)]
+    projections = []
+
+    def join(pre, post, mean, delays):
+        size, stride = tuple(rng.integers(1, 6, 2)), int(_pick(rng, 1, 1, 2, 2, 3, 7))
+        size = _pick(rng, size, size, size, pre.shape[1:])
+        padding = _pick(rng, None, (0, 0), tuple(map(int, rng.integers(-2, 6, 2))))
+        spread = 1 / math.sqrt(pre.shape[0] * math.prod(size))
+        weights = _coarse(rng.normal(mean * spread**2, spread, (post.shape[0], pre.shape[0], *size)))
+        weights[:, :, rng.integers(size[0])] *= rng.random() < 0.8
+        delay = _pick(rng, *delays) if pre.driven or not loihi else 1
+        projections.append(Projection(pre.name, post.name, Kernel(weights, stride, padding), delay))
+
+    for n in range(3):
+        channels = _pick(rng, 1, 2, 3, 5, 8, 12, 24)
+        extra = [
+            {"tau_membrane": 0},
+            {"tau_membrane": 9.5},
+            {"refractory": 2},
+            *[{"drop": 0.75}] * (not loihi),
+        ]
+        cells = Population(
+            f"layer{n}",
+            (channels, *map(int, rng.integers(1, (5, 2 + 80 // channels)))),
+            threshold=1 + 1 / 512,
+            tau_synapse=_pick(rng, 0, 0, rng.uniform(1, 6)),
+            bias=_pick(rng, 0.0, _coarse(rng.uniform(-0.05, 0.1, (channels, 1, 1)))),
+            floor=_pick(rng, -math.inf, 0.0, -1.0),
+            grain=_pick(rng, None, 2**-8, 2**-16),
+            **_pick(rng, {}, {}, {}, *extra),
+        )
+        join(layers[-1], cells, 1, (1, 1, 3, frame_steps + 1, 2 * frame_steps))
+        layers.append(cells)
+    for _ in range(rng.integers(3)):  # shortcuts and loops
+        join(_pick(rng, *layers), _pick(rng, *layers[1:]), -0.5, (1, 3, frame_steps))
+    layers.append(Population("sum", (2, 1, 1), 1 + 1 / 512, floor=0))
+    for pre, post in (layers[-2:], (layers[0], _pick(rng, *layers[1:]))):
+        weights = _coarse(rng.normal(0.01, 0.03, (post.shape[0], pre.shape[0])))
+        projections.append(Projection(pre.name, post.name, Pool(weights)))
+    currents = {"eye": _currents(rng, 4, layers[0].shape)}
+    return Circuit(tuple(layers), tuple(projections), frame_steps), currents

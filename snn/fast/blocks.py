@@ -18,7 +18,7 @@ from ..lanes import (
     pointer,
     to_mask,
 )
-from .cells import Outlet, count_up, countable, emit, follow_events, step_through
+from .cells import Inbox, Outlet, count_up, countable, emit, follow_events, step_through
 from .pairs import Pair, drive_pair, emit_pair, oppose_pair
 from .synapses import term
 from .tables import Chunk, Scratch, State, Wiring
@@ -28,7 +28,7 @@ from .tables import Chunk, Scratch, State, Wiring
 def _taped(chunk: Chunk, job: Any, group: Any, window: int, block: int) -> tuple:
     """From a tape: the steps in which a block fired, and a pointer to its words."""
     addresses = chunk.inputs[job.group]
-    entry = (window - chunk.first_window) * group.channels * group.channel_blocks + block - group.block
+    entry = (window - chunk.first_window) * group.blocks + block - group.block
     words = addresses[2] + np.uint64(8 * pointer(addresses[1], np.int64)[entry])
     return pointer(addresses[0], np.uint64)[entry], pointer(words, np.uint64)
 
@@ -41,6 +41,16 @@ def _word(taped: tuple, step: int) -> Any:
 
 
 @inlined
+def replay_block(chunk: Chunk, job: Any, group: Any, window: int, block: int, out: Outlet) -> Any:
+    tape, active = _taped(chunk, job, group, window, block), NONE
+    steps = tape[0]
+    while steps:
+        active |= emit(out, lowest_bit(steps), _word(tape, lowest_bit(steps)))
+        steps &= steps - ONE
+    return active
+
+
+@inlined
 def update_pair(
     wiring: Wiring,
     state: State,
@@ -50,12 +60,12 @@ def update_pair(
     job: Any,
     window: int,
     slot: int,
+    now: int,
     place: int,
 ) -> tuple[bool, Any]:
     """Both channels at once, if they allow it. Returns whether they did, and when they fired."""
     group = wiring.groups[job.group]
-    now = chunk.history + (window - chunk.first_window) * wiring.window
-    on, offset = group.block + job.block + place, (job.block + place) * LANES
+    on, offset = group.block + job.first + place, (job.first + place) * LANES
     off = on + group.channel_blocks
     pair = Pair(
         on * LANES,
@@ -111,14 +121,14 @@ def update_block(
     job: Any,
     window: int,
     slot: int,
+    now: int,
     place: int,
     channel: int,
     stimulated: bool,
 ) -> Any:
     """One channel, by the quickest loop that suits it. Returns the steps in which it fired."""
     group = wiring.groups[job.group]
-    now = chunk.history + (window - chunk.first_window) * wiring.window
-    block = group.block + channel * group.channel_blocks + job.block + place
+    block = group.block + channel * group.channel_blocks + job.first + place
     cell, active, busy = block * LANES, NONE, stimulated or state.awake[block]
     out = Outlet(
         cell,
@@ -129,11 +139,7 @@ def update_block(
         group.kept != 0,
     )
     if group.replayed:
-        tape = _taped(chunk, job, group, window, block)
-        steps = tape[0]
-        while steps:
-            active |= emit(out, lowest_bit(steps), _word(tape, lowest_bit(steps)))
-            steps &= steps - ONE
+        active = replay_block(chunk, job, group, window, block, out)
     elif group.event_driven:
         if busy:
             first = term(wiring, state, scratch, group, 0, channel, job, place)
@@ -144,11 +150,13 @@ def update_block(
                 active = follow_events(wiring, state, job, (first, second), out, False)
     elif busy or group.biased or state.inbox_full[block] or _driven(state, cell):
         state.inbox_full[block] = False
+        start = (group.inbox + block) * LANES * wiring.window
+        inbox = Inbox(at(state.inbox, np.float32), start, LANES if group.matrices else 0)
         if group.grains and countable(state, group, cell, group.grains):
             active = count_up(wiring, state, job, out)
         elif group.pooling:
-            active = step_through(wiring, state, scratch, job, channel, place, out, True)
+            active = step_through(wiring, state, scratch, job, channel, place, inbox, out, True)
         else:
-            active = step_through(wiring, state, scratch, job, channel, place, out, False)
+            active = step_through(wiring, state, scratch, job, channel, place, inbox, out, False)
     state.active[slot, block] = active | state.active[slot, block] if job.step else active
     return active

@@ -1,6 +1,6 @@
 """The time step of circuit.py for one block of cells, which stays in registers for a whole window.
 
-`step_through` can run any block. `follow_events` and `count_up` give the same spikes with less work, for
+`step_through` can run any block. The other loops give the same spikes with less work, for
 kinds of cell that large layers are made of. Each returns the steps in which the block fired.
 """
 
@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..circuit import DECAY_STEPS
 from ..lanes import (
     LANES,
     NONE,
@@ -29,7 +30,6 @@ from ..lanes import (
     to_mask,
     to_shorts,
     truncated,
-    truncated_product,
     where,
 )
 from .synapses import AHEAD, Term, term
@@ -47,6 +47,21 @@ class Outlet(NamedTuple):
     spikes: Any
     fired: Any
     kept: bool
+
+
+class Inbox(NamedTuple):
+    """What has been delivered to a block for a step begins at sums[first + step·pitch]."""
+
+    sums: Any
+    first: int
+    pitch: int  # 0 if it has no inbox
+
+
+@inlined
+def _emptied(inbox: Inbox, step: int) -> Any:
+    arriving = load(inbox.sums, inbox.first + step * inbox.pitch)
+    store(inbox.sums, inbox.first + step * inbox.pitch, spread(0))
+    return arriving
 
 
 @inlined
@@ -69,23 +84,18 @@ def step_through(
     job: Any,
     channel: int,
     place: int,
+    inbox: Inbox,
     out: Outlet,
     pooling: bool,
 ) -> Any:
     """`pooling` is a constant, which gives such cells a loop without what they lack."""
     group, cell, zero = wiring.groups[job.group], out.cell, spread(0)
-    threshold, floor, synapse_decay, has_inbox = (
-        group.threshold,
-        group.floor,
-        group.synapse_decay,
-        group.matrices != 0,
-    )
-    integer, terms, refractory, autapse, drop, membrane_decay = False, 0, 0, 0.0, 0.0, 0.0
+    threshold, floor, synapse_decay = group.threshold, group.floor, group.synapse_decay
+    on_chip, terms, refractory, autapse, drop, membrane_decay, grain = False, 0, 0, 0.0, 0.0, 0.0, 0.0
     if not pooling:
-        integer, terms, refractory = group.integer != 0, group.terms, group.refractory
+        on_chip, terms, refractory, grain = group.on_chip != 0, group.terms, group.refractory, group.grain
         autapse, drop, membrane_decay = group.autapse, group.drop, group.membrane_decay
-    pooled, inbox = at(scratch.pooled[channel], np.float32), at(state.inbox, np.float32)
-    inbox_cell = (group.inbox * LANES + cell) * wiring.window
+    pooled = at(scratch.pooled[channel], np.float32)
     voltages, currents = at(state.voltage, np.float32), at(state.current, np.float32)
     waits, echoes = at(state.refractory, np.float32), at(state.echo, np.float32)
     v, i = load(voltages, cell), load(currents, cell)
@@ -95,20 +105,14 @@ def step_through(
         arriving = spread(pooled[step])
         for n in range(terms):
             arriving = _charged(arriving, term(wiring, state, scratch, group, n, channel, job, place), step)
-        if has_inbox:
-            arriving = arriving + load(inbox, inbox_cell + step * LANES)
-            store(inbox, inbox_cell + step * LANES, zero)
+        if inbox.pitch:
+            arriving = arriving + _emptied(inbox, step)
         if autapse:
             arriving = arriving + load(echoes, cell)
-        i = _decayed(i, synapse_decay, integer) + arriving
-        if integer:
-            overflowed |= _beyond(arriving, ARRIVING_LIMIT) | _beyond(i, CURRENT_LIMIT)
-            overflowed |= _beyond(i + constant, CURRENT_LIMIT)
-        v = (
-            i + constant
-            if pooling
-            else at_least(_decayed(v, membrane_decay, integer) + (i + constant), floor)
-        )
+        i = _decayed(i, synapse_decay, grain) + arriving
+        if on_chip:
+            overflowed |= _overflows(arriving, i, constant)
+        v = i + constant if pooling else at_least(_decayed(v, membrane_decay, grain) + (i + constant), floor)
         if refractory:
             wait = load(waits, cell)
             v = where(wait > zero, zero, v)
@@ -123,17 +127,42 @@ def step_through(
             active |= emit(out, step, spikes)
     if overflowed & to_bits(load(out.real, cell)):
         state.overflowed[job.group] = True
-    if pooling:
-        v = zero
-    if job.last_step < wiring.window:  # in a loop, which will be back for the rest of the window
-        store(voltages, cell, v)
-        store(currents, cell, i)
-        state.awake[cell // LANES] = True
-        return active
-    i = _flushed(i, threshold)
-    store(currents, cell, i)
-    pending = exceeds(magnitude(i) + load(waits, cell) + magnitude(load(echoes, cell)), 0)
-    _leave(state, group, cell, v, pending)
+    pending = exceeds(load(waits, cell) + magnitude(load(echoes, cell)), 0)
+    _pause(wiring, state, job, cell, zero if pooling else v, i, pending)
+    return active
+
+
+@inlined
+def sum_up(
+    wiring: Wiring, state: State, job: Any, inbox: Inbox, out: Outlet, filtered: bool, on_chip: bool
+) -> Any:
+    """For stacked cells that never leak. The flags are constants; `filtered` allows a current and a bias."""
+    group, cell, zero = wiring.groups[job.group], out.cell, spread(0)
+    threshold, floor, decay = spread(group.threshold), np.float32(group.floor), group.synapse_decay
+    grain, overflowed = group.grain, NONE
+    v, i = load(at(state.voltage, np.float32), cell), zero
+    if filtered:
+        i = load(at(state.current, np.float32), cell)
+    biases, real, active = at(wiring.bias, np.float32), to_bits(load(out.real, cell)), NONE
+    for step in range(job.step, job.last_step):
+        arriving = _emptied(inbox, step)
+        if filtered:
+            i = _decayed(i, decay, grain) + arriving
+            v = at_least(v + (i + load(biases, cell)), floor)
+        else:
+            v = at_least(v + arriving, floor)
+        if on_chip:
+            overflowed |= _overflows(arriving, i, load(biases, cell))
+        above = v > threshold
+        v = where(above, zero, v)
+        out.fired[step] = bits = to_bits(above) & real
+        active |= np.uint64(bits != NONE) << np.uint64(step)
+    if overflowed & real:
+        state.overflowed[job.group] = True
+    if filtered:
+        _pause(wiring, state, job, cell, v, i, False)
+    else:
+        _leave(state, group, cell, v, False)
     return active
 
 
@@ -146,7 +175,7 @@ def follow_events(
     `balanced` is a constant, so that each kind gets a loop of its own.
     """
     group, decays = wiring.groups[job.group], at(wiring.decays[job.group], np.float64)
-    integer = not balanced and group.integer != 0
+    grain = 0.0 if balanced else group.grain
     threshold, floor = np.float32(group.threshold), np.float32(group.floor)
     v = load(at(state.voltage, np.float32), out.cell)
     steps, active, previous = terms[0].steps | terms[1].steps, NONE, job.step - 1
@@ -154,7 +183,7 @@ def follow_events(
     while steps:
         step = lowest_bit(steps)
         steps &= steps - ONE
-        v, previous = _rested(v, decays, step - previous, integer), step
+        v, previous = _rested(v, decays, step - previous, grain), step
         if balanced:  # subtracting in bytes spares a conversion to floats
             v = v + to_floats(
                 times(_spikes(terms[0], step), excitation) - times(_spikes(terms[1], step), inhibition)
@@ -166,7 +195,7 @@ def follow_events(
             above = v > spread(threshold)
             v, spikes = where(above, spread(0), v), to_mask(above)
             active |= emit(out, step, spikes)
-    _leave(state, group, out.cell, _rested(v, decays, job.last_step - 1 - previous, integer), False)
+    _leave(state, group, out.cell, _rested(v, decays, job.last_step - 1 - previous, grain), False)
     return active
 
 
@@ -213,18 +242,27 @@ def _charged(x: Any, term: Term, step: int) -> Any:
 
 
 @inlined
-def _decayed(x: Any, factor: float, integer: bool) -> Any:
-    """The one place where Loihi's arithmetic differs: it rounds toward zero."""
-    return truncated_product(x, factor) if integer else x * spread(factor)
+def _decayed(x: Any, factor: float, grain: float) -> Any:
+    """With a grain, rounded toward zero. Floats hold the exact product only for 12 bits of x at a time."""
+    if not grain:
+        return x * spread(factor)
+    high = truncated(x * spread(1 / (grain * DECAY_STEPS)))
+    low = truncated((x - high * spread(grain * DECAY_STEPS)) * spread(factor / grain))
+    return (high * spread(factor * DECAY_STEPS) + low) * spread(grain)
 
 
 @inlined
-def _rested(v: Any, decays: Any, steps: int, integer: bool) -> Any:
-    if not integer:
+def _rested(v: Any, decays: Any, steps: int, grain: float) -> Any:
+    if not grain:
         return v * spread(decays[steps])
     for _ in range(steps if decays[1] < 1 else 0):
-        v = _decayed(v, decays[1], True)
+        v = _decayed(v, decays[1], grain)
     return v
+
+
+@inlined
+def _overflows(arriving: Any, i: Any, bias: Any) -> Any:
+    return _beyond(arriving, ARRIVING_LIMIT) | _beyond(i, CURRENT_LIMIT) | _beyond(i + bias, CURRENT_LIMIT)
 
 
 @inlined
@@ -233,16 +271,29 @@ def _beyond(x: Any, limit: int) -> Any:
 
 
 @inlined
-def _flushed(x: Any, threshold: float) -> Any:
+def _flushed(x: Any, group: Any) -> Any:
     """Decaying floats never reach zero by themselves, and a block can sleep only at zero."""
-    return where(magnitude(x) > spread(threshold * 1e-7), x, spread(0))
+    return where(magnitude(x) > spread(0 if group.grain else group.threshold * 1e-7), x, spread(0))
+
+
+@inlined
+def _pause(wiring: Wiring, state: State, job: Any, cell: int, v: Any, i: Any, pending: bool) -> None:
+    """As `_leave`, with a synaptic current."""
+    group = wiring.groups[job.group]
+    if job.last_step < wiring.window:  # in a loop, which will be back for the rest of the window
+        store(at(state.voltage, np.float32), cell, v)
+        state.awake[cell // LANES] = True
+    else:
+        i = _flushed(i, group)
+        _leave(state, group, cell, v, pending or exceeds(magnitude(i), 0))
+    store(at(state.current, np.float32), cell, i)
 
 
 @inlined
 def _leave(state: State, group: Any, cell: int, v: Any, pending: bool) -> None:
     """Store v, and whether the block would change without input."""
     if group.membrane_decay < 1:
-        v = _flushed(v, group.threshold)
+        v = _flushed(v, group)
         pending |= exceeds(magnitude(v), 0)
     elif group.drop:
         pending |= exceeds(magnitude(v), 0) if group.floor > -np.inf else exceeds(v, group.threshold)

@@ -9,7 +9,7 @@ import numpy as np
 
 from ..circuit import Circuit, CircuitError
 from ..cores import usable_cores
-from ..lanes import LANES, aligned
+from ..lanes import LANES, RUN, aligned
 from ..simulator import Activity, Currents, Simulator
 from .kernel import simulate
 from .lowering import Lowering
@@ -34,7 +34,7 @@ class Fast(Simulator):
     in `idle` stay silent.
     """
 
-    integer: ClassVar[bool] = False  # Loihi's arithmetic for all but the driven populations
+    on_chip: ClassVar[bool] = False  # if so, what would overflow Loihi's accumulators is an error
 
     def __init__(
         self,
@@ -106,14 +106,15 @@ class Fast(Simulator):
         }
 
     def _build(self) -> None:
-        lowering = Lowering(self.circuit, self.record, self.replay, self.idle, self.integer, self.threads)
+        lowering = Lowering(self.circuit, self.record, self.replay, self.idle, self.on_chip, self.threads)
         self._wiring, self._layout, self._channels = lowering.wiring, lowering.layout, lowering.channels
         wiring, self._only_counted = self._wiring, lowering.only_counted
         groups, window, blocks = wiring.groups, wiring.window, len(wiring.cells) // LANES
         history = max((projection.delay for projection in self.circuit.projections), default=1)
         frames = max(1, RECORDED_BYTES // (8 * blocks * self.circuit.frame_steps)) if self.record else 0
         self._recorded_windows = min(frames, 256) * wiring.frame_windows
-        remembered = history // window + 3 + self._recorded_windows
+        in_flight = history // window + 3
+        remembered = in_flight + self._recorded_windows
         self._state = State(
             *(aligned(blocks * LANES, np.float32) for _ in range(5)),
             awake=np.zeros(blocks, bool),
@@ -123,9 +124,13 @@ class Fast(Simulator):
             raster=aligned(lowering.raster_bytes, np.int8),
             inbox=aligned(lowering.inbox_cells, np.float32),
             inbox_full=np.zeros(blocks, bool),
+            listed=np.empty((in_flight, lowering.listed_spikes), np.uint32),
+            starts=np.zeros((in_flight, lowering.listed_rows, window + 1), np.int64),
             overflowed=np.zeros(len(groups), bool),
         )
         terms, channels, widest = (groups[field].max() for field in ("terms", "channels", "channel_blocks"))
+        stacked_row = (groups["pitch"] * (groups["depth"] > 0)).max() + 2 * RUN
+        pieces = (groups["sheets"] * (groups["span"] // LANES + 2)).max()
         self._scratch = [
             Scratch(
                 rows=np.zeros((terms + 1, LANES), np.int64),
@@ -135,7 +140,9 @@ class Fast(Simulator):
                 spikes=aligned((channels * window + 1) * LANES, np.int8),
                 spiked=aligned(channels, np.uint64),
                 steps=aligned(LANES + 3, np.int64),
-                pooled=np.zeros((channels, LANES), np.float32),
+                pooled=np.zeros((channels + 1, LANES), np.float32),
+                inbox=aligned(window * stacked_row, np.float32),
+                pieces=aligned(4 * pieces, np.int64),
             )
             for _ in range(self.threads)
         ]
@@ -146,7 +153,7 @@ class Fast(Simulator):
 
     def _clear(self) -> None:
         for array in self._state:
-            if array is not self._state.fired:
+            if array is not self._state.fired and array is not self._state.listed:  # valid only in part
                 array.fill(0)
         self._window = 0
         self._recent[:] = 0

@@ -20,8 +20,9 @@ from ..lanes import (
     prefetch,
 )
 from .blocks import update_block, update_pair
+from .rows import list_row, update_rows
 from .synapses import arrivals, deliver, find_rows, sum_pools, sum_taps, write_planes
-from .tables import Chunk, Scratch, State, Wiring
+from .tables import CELLS, DELIVER, ROWS, Chunk, Scratch, State, Wiring
 
 
 @inlined
@@ -31,7 +32,7 @@ def _take_currents(wiring: Wiring, state: State, chunk: Chunk, job: Any, window:
     height, width, pitch = group.height, group.width, group.pitch
     frame = (window - chunk.first_window) // wiring.frame_windows
     currents = pointer(chunk.inputs[job.group, 0], np.float32)
-    first, last = job.block * LANES, job.last_block * LANES
+    first, last = job.first * LANES, job.last * LANES
     for channel in range(group.channels):
         for y in range(first // pitch, min(height, last // pitch + 1)):
             source = ((frame * group.channels + channel) * height + y) * width
@@ -42,10 +43,9 @@ def _take_currents(wiring: Wiring, state: State, chunk: Chunk, job: Any, window:
 
 @inlined
 def _update(
-    wiring: Wiring, state: State, scratch: Scratch, chunk: Chunk, thread: int, job: Any, window: int
+    wiring: Wiring, state: State, scratch: Scratch, chunk: Chunk, thread: int, job: Any, window: int, now: int
 ) -> None:
     group, length = wiring.groups[job.group], wiring.window
-    now = chunk.history + (window - chunk.first_window) * length
     slot = window % len(state.active)
     stirred = at(state.stirred[slot], np.uint64)
     rows = wiring.terms[group.term : group.term + group.terms]
@@ -62,8 +62,8 @@ def _update(
         _take_currents(wiring, state, chunk, job, window)
     pooled = not group.event_driven and sum_pools(wiring, scratch, chunk, job, now)
 
-    for place in range(job.last_block - job.block):
-        block, stimulated = job.block + place, pooled
+    for place in range(job.last - job.first):
+        block, stimulated = job.first + place, pooled
         for n, row in enumerate(rows):
             steps = scratch.arriving[n, place]
             if steps:
@@ -72,7 +72,7 @@ def _update(
                     sum_taps(wiring, state, scratch, row, n, block, steps)
         paired, active = False, NONE
         if group.paired:
-            paired, active = update_pair(wiring, state, scratch, chunk, thread, job, window, slot, place)
+            paired, active = update_pair(wiring, state, scratch, chunk, thread, job, window, slot, now, place)
         for channel in range(group.channels):
             for lane in range(LANES, 2 * LANES, 16):
                 prefetch(
@@ -83,7 +83,7 @@ def _update(
                 NONE
                 if paired
                 else update_block(
-                    wiring, state, scratch, chunk, thread, job, window, slot, place, channel, stimulated
+                    wiring, state, scratch, chunk, thread, job, window, slot, now, place, channel, stimulated
                 )
             )
             active |= scratch.spiked[channel]
@@ -92,6 +92,22 @@ def _update(
             unwritten = stale[place] & ~active if paired else stale[place] | active
             if unwritten:
                 write_planes(wiring, state, scratch, group, block, unwritten)
+
+
+@inlined
+def _do(
+    wiring: Wiring, state: State, scratch: Scratch, chunk: Chunk, thread: int, job: Any, window: int
+) -> None:
+    now = chunk.history + (window - chunk.first_window) * wiring.window  # in `counts`
+    if job.kind == CELLS:
+        _update(wiring, state, scratch, chunk, thread, job, window, now)
+    elif job.kind == ROWS:
+        update_rows(wiring, state, scratch, chunk, thread, job, window, now)
+    elif job.kind == DELIVER:
+        deliver(wiring, state, job, window)
+    else:
+        for y in range(job.first, job.last):
+            list_row(wiring, state, scratch, job, window, y)
 
 
 @inlined
@@ -118,10 +134,7 @@ def _simulate(wiring: Wiring, state: State, scratch: Scratch, chunk: Chunk, thre
                     task = last - 1 - add(taken, 2, 1) if thread % 2 else first + add(taken, 1, 1)
                     jobs = wiring.tasks[stage.task + task]
                     for job in wiring.jobs[jobs.job : jobs.last_job]:
-                        if job.deliver:
-                            deliver(wiring, state, job, chunk.first_window + window)
-                        else:
-                            _update(wiring, state, scratch, chunk, thread, job, chunk.first_window + window)
+                        _do(wiring, state, scratch, chunk, thread, job, chunk.first_window + window)
                     finished += 1
             add(done, 0, finished)
 

@@ -7,10 +7,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..circuit import Circuit, Kernel, Projection, Shape
-from ..lanes import LANES
+from ..circuit import Circuit, Kernel, Matrix, Projection, Shape
+from ..lanes import LANES, RUN
 
-MOST_TERMS = 64  # a kernel with more distinct weights is quicker as a matrix
+MOST_TERMS = 64  # a kernel with more distinct weights is quicker as stamps
+MANY_CHANNELS = 4  # enough to fill much of a stamp's vector
 MOST_TAPS = 63  # a term is counted in signed bytes, and a tap can read two spikes
 
 Plane = tuple[int, int, int]  # see tables.PLANE
@@ -37,17 +38,31 @@ class Reach(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Grid:
-    """A population's place. Rows are padded to `pitch` and channels by a margin, which stay silent."""
+    """A population's place. Rows are padded to `pitch` and channels by a margin, which stay silent.
+
+    A stacked grid has each pixel's channels side by side, and rows of whole blocks.
+    """
 
     shape: Shape
     block: int
     pitch: int
     margin: int  # blocks before, between and after its channels
+    depth: int = 0  # if it is stacked, the places that a pixel takes
+
+    @property
+    def sheets(self) -> int:
+        """The channels that lie apart."""
+        return 1 if self.depth else self.shape[0]
+
+    @property
+    def width(self) -> int:
+        """Of a row of a sheet."""
+        return self.shape[2] * (self.depth or 1)
 
     @property
     def blocks(self) -> int:
-        """In one channel."""
-        return _blocks((self.shape[1] - 1) * self.pitch + self.shape[2])
+        """In one sheet."""
+        return _blocks((self.shape[1] - 1) * self.pitch + self.width)
 
     @property
     def channel_blocks(self) -> int:
@@ -55,10 +70,12 @@ class Grid:
 
     @property
     def last_block(self) -> int:
-        return self.block + self.shape[0] * self.channel_blocks
+        return self.block + self.sheets * self.channel_blocks
 
     def offset(self, channel: Any, y: Any, x: Any) -> Any:
         """From its first cell."""
+        if self.depth:
+            return y * self.pitch + x * self.depth + channel
         return channel * self.channel_blocks * LANES + y * self.pitch + x
 
 
@@ -67,10 +84,27 @@ class Layout(NamedTuple):
     places: dict[str, np.ndarray]  # of each population's cells
     cells: np.ndarray  # at each place, the cell's number in its population
     real: np.ndarray  # at each place, −1 for a cell and 0 for padding
+    channels: np.ndarray  # at each place, the cell's channel
 
 
-def terms(projection: Projection) -> Terms | None:
-    """A kernel as sets of taps, each with a weight for every channel; None if it is better as a matrix.
+def plan(circuit: Circuit) -> tuple[dict[Projection, Terms], frozenset[str]]:
+    """The kernels that are read as taps, and the populations that are stacked, to take theirs as stamps."""
+    kernels = [p for p in circuit.projections if isinstance(p.synapses, Kernel)]
+    found = {p: taps for p in kernels if (taps := _kernel_terms(p)) is not None}
+    stackable = {p.name for p in circuit.populations if p.size > 1 and not p.driven}
+    stackable -= {p.post for p in circuit.projections if isinstance(p.synapses, Matrix)}
+    stacked = {
+        name
+        for name in stackable
+        if circuit[name].shape[0] >= MANY_CHANNELS and sum(len(found[p]) for p in found if p.post == name) > 2
+    }
+    while more := {p.post for p in kernels if p not in found or p.pre in stacked} & stackable - stacked:
+        stacked |= more
+    return {p: found[p] for p in found if stacked.isdisjoint((p.pre, p.post))}, frozenset(stacked)
+
+
+def _kernel_terms(projection: Projection) -> Terms | None:
+    """A kernel as sets of taps, each with a weight for every channel; None if there would be too many.
 
     Channels that read the same taps with opposite signs, as ON and OFF cells do, share a set.
     """
@@ -102,17 +136,19 @@ def _terms(values: bytes, shape: tuple[int, ...], origin: tuple[int, int]) -> Te
     return found if len(found) <= MOST_TERMS else None
 
 
-def lay_out(circuit: Circuit, tapped: list[Projection]) -> Layout:
+def lay_out(circuit: Circuit, tapped: list[Projection], stacked: frozenset[str]) -> Layout:
     reaches = []
     for projection in tapped:
         assert isinstance(projection.synapses, Kernel)
         (top, left), (height, width) = projection.synapses.origin, projection.synapses.weights.shape[2:]
         reaches.append(Reach(projection.pre, projection.post, top, height - 1 - top, left, width - 1 - left))
-    return _lay_out(tuple((p.name, tuple(p.shape)) for p in circuit.populations), tuple(reaches))
+    return _lay_out(tuple((p.name, tuple(p.shape)) for p in circuit.populations), tuple(reaches), stacked)
 
 
 @lru_cache(maxsize=16)  # evolution asks for the same few again and again
-def _lay_out(populations: tuple[tuple[str, Shape], ...], reaches: tuple[Reach, ...]) -> Layout:
+def _lay_out(
+    populations: tuple[tuple[str, Shape], ...], reaches: tuple[Reach, ...], stacked: frozenset[str]
+) -> Layout:
     shapes = dict(populations)
     pitch = {name: shape[2] for name, shape in populations}
     for _ in range(len(reaches)):  # populations that kernels join share a pitch
@@ -126,16 +162,23 @@ def _lay_out(populations: tuple[tuple[str, Shape], ...], reaches: tuple[Reach, .
         margin[r.pre] = max(margin[r.pre], _blocks(before), _blocks(after))
     grids, block = {}, 0
     for name, shape in populations:
-        grids[name] = Grid(shape, block + margin[name], pitch[name], margin[name])
+        if name in stacked:
+            # Stamps that overlap by part of a vector stall the processor, but padding is not free either.
+            depth = shape[0] if shape[0] <= 2 else -(-shape[0] // RUN) * RUN
+            grids[name] = Grid(shape, block, _blocks(shape[2] * depth) * LANES, 0, depth)
+        else:
+            grids[name] = Grid(shape, block + margin[name], pitch[name], margin[name])
         block = grids[name].last_block
     places = {
         name: grid.block * LANES + grid.offset(*np.indices(grid.shape)).ravel()
         for name, grid in grids.items()
     }
     cells, real = np.zeros(block * LANES, np.int32), np.zeros(block * LANES, np.int8)
-    for place in places.values():
+    channels = np.zeros_like(cells)
+    for name, place in places.items():
         cells[place], real[place] = np.arange(len(place)), -1
-    return Layout(grids, places, cells, real)
+        channels[place] = cells[place] // (shapes[name][1] * shapes[name][2])
+    return Layout(grids, places, cells, real, channels)
 
 
 def _blocks(cells: int) -> int:

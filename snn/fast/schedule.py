@@ -8,7 +8,7 @@ import numpy as np
 
 from ..circuit import Pool, Projection, upstream
 from .layout import Grid
-from .tables import JOB, STAGE, TASK
+from .tables import CELLS, DELIVER, JOB, LIST, ROWS, STAGE, TASK
 
 TASK_BLOCKS = 64  # few enough to share work evenly, and to keep what a task reads in the cache
 
@@ -21,17 +21,28 @@ def schedule(
     grids: dict[str, Grid],
     window: int,
     scattered: Collection[Projection],
+    listed: Collection[str],
     threads: int,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Jobs, tasks and stages. A population runs a whole window at once, after all that it depends on."""
     index = {name: n for n, name in enumerate(grids)}
 
     def deliver(name: str, step: int, last_step: int) -> list[Job]:
-        return [(index[name], 1, 0, 0, step, last_step)] if any(p.post == name for p in scattered) else []
+        return (
+            [(index[name], DELIVER, 0, 0, step, last_step)] if any(p.post == name for p in scattered) else []
+        )
 
-    def update(name: str, band: int, bands: int, step: int, last_step: int) -> list[Job]:
-        first, last = (round(grids[name].blocks * _border(n / bands, threads)) for n in (band, band + 1))
-        return [(index[name], 0, first, last, step, last_step)] if last > first else []
+    def share(name: str, kind: int, band: int, bands: int, step: int, last_step: int) -> list[Job]:
+        parts = grids[name].blocks if kind == CELLS else grids[name].shape[1]
+        first, last = (round(parts * _border(n / bands, threads)) for n in (band, band + 1))
+        return [(index[name], kind, first, last, step, last_step)] if last > first else []
+
+    def update(name: str, *part: int) -> list[Job]:
+        return share(name, ROWS if grids[name].depth else CELLS, *part)
+
+    def list_spikes(name: str, *part: int) -> list[Job]:
+        """Stacked rows list their own."""
+        return share(name, LIST, *part) if name in listed and not grids[name].depth else []
 
     def in_turns(loop: list[str]) -> Iterator[Job]:
         """Populations that feed back on each other can only run as far as their shortest delay."""
@@ -42,9 +53,10 @@ def schedule(
             for name in loop:
                 yield from deliver(name, step, min(step + turn, window)) if name in stepwise else ()
                 yield from update(name, 0, 1, step, min(step + turn, window))
+                yield from list_spikes(name, 0, 1, step, min(step + turn, window))
 
     def blocks(level: Iterable[str]) -> int:
-        return sum(grids[name].blocks * grids[name].shape[0] for name in level)
+        return sum(grids[name].blocks * grids[name].sheets for name in level)
 
     levels = _levels(names, projections)
     stages: list[list[list[Job]]] = []
@@ -54,6 +66,7 @@ def schedule(
         stages += (
             [deliver(name, 0, window) for name in plain],
             [list(in_turns(loop)) for loop in loops] + updates,
+            [[job for name in plain for job in list_spikes(name, n, bands, 0, window)] for n in range(bands)],
         )
     stages = [tasks for stage in stages if (tasks := list(filter(None, stage)))]
 

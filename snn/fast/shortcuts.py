@@ -10,7 +10,7 @@ from ..circuit import Population
 from .cells import ARRIVING_LIMIT
 from .layout import Tap
 
-EXTRAS = ("autapse", "refractory", "synapse_decay", "biased", "pools", "matrices")
+EXTRAS = ("autapse", "refractory", "synapse_decay", "biased", "pools", "matrices", "stamps")
 
 
 def shortcuts(
@@ -20,14 +20,15 @@ def shortcuts(
     plain, leaks = not any(group[key] for key in EXTRAS), group["membrane_decay"] < 1
     weights = [weight for _, weight in terms]
     most_arriving = sum(2 * len(taps) * abs(weight).max() for taps, weight in terms)
-    can_overflow = group["integer"] and most_arriving >= ARRIVING_LIMIT
+    can_overflow = group["on_chip"] and most_arriving >= ARRIVING_LIMIT
     event_driven = plain and len(terms) <= 2 and not (cells.driven or cells.drop or can_overflow)
     found = {"event_driven": event_driven, "balanced": False, "grains": 0, "pair_grains": 0}
     found["pooling"] = not any(
-        group[key] for key in ("membrane_decay", "terms", "autapse", "refractory", "integer")
+        group[key] for key in ("membrane_decay", "terms", "autapse", "refractory", "grain")
     )
+    found["summing"] = not (leaks or cells.refractory or cells.drop)
 
-    if event_driven and len(terms) == 2 and not group["integer"] and most_arriving < 128:
+    if event_driven and len(terms) == 2 and not cells.grain and most_arriving < 128:
         unsigned = all(len(taps) == 1 and taps[0].plane[2] >= 0 for taps, _ in terms)
         found["balanced"] = unsigned and min(*weights[0], *-weights[1]) >= 0 and _whole(np.ravel(weights), 1)
     if event_driven and not leaks and cells.shape[0] == 2 and all(on == -off for on, off in weights):

@@ -39,9 +39,9 @@ def arrivals(
 ) -> None:
     """For each of a job's blocks, the steps in which spikes arrive from those at the offsets `blocks`."""
     back, shift = divmod(delay, length)
-    newer = at(active[(window - back) % len(active), job.block :], np.uint64)
-    older = at(active[(window - back - 1) % len(active), job.block :], np.uint64)
-    for place in range(job.last_block - job.block):
+    newer = at(active[(window - back) % len(active), job.first :], np.uint64)
+    older = at(active[(window - back - 1) % len(active), job.first :], np.uint64)
+    for place in range(job.last - job.first):
         recent = earlier = NONE
         for block in blocks:
             recent |= newer[block + place]
@@ -107,7 +107,7 @@ def term(
     if row.last_tap - row.tap > 1:
         sums = scratch.sums.ctypes.data + np.uint64(n * wiring.window * LANES)
         return Term(steps, weight, pointer(sums, np.int8), at(scratch.sum_rows, np.int64))
-    cell = state.raster.ctypes.data + np.uint64(wiring.taps[row.tap] + (job.block + place) * LANES)
+    cell = state.raster.ctypes.data + np.uint64(wiring.taps[row.tap] + (job.first + place) * LANES)
     return Term(steps, weight, pointer(cell, np.int8), at(scratch.rows[n], np.int64))
 
 
@@ -160,7 +160,7 @@ def deliver(wiring: Wiring, state: State, job: Any, window: int) -> None:
         pre = wiring.groups[matrix.pre]
         back, shift = divmod(matrix.delay, length)
         newer, older = (window - back) % len(state.active), (window - back - 1) % len(state.active)
-        for block in range(pre.block, pre.block + pre.channels * pre.channel_blocks):
+        for block in range(pre.block, pre.block + pre.blocks):
             steps = _arriving(job, state.active[newer, block], state.active[older, block], shift, length)
             while steps:
                 step = lowest_bit(steps)

@@ -17,20 +17,23 @@ def _record(integers: str, reals: str = "") -> np.dtype:
 
 GROUP = _record(  # a population
     "height width pitch "
-    "block channel_blocks "  # its first block, and the blocks from one channel to the next
+    "depth sheets span "  # see layout.Grid; the last is the places in a row of a sheet
+    "block blocks channel_blocks "  # its first block, how many it has, and those from one sheet to the next
+    "row listed "  # where its rows begin in `starts`, and their spikes in `listed`
     "channel channels "  # its rows of `counts`
     "ring raster raster_step "  # its planes at step t begin at byte raster + (t % ring)·raster_step
     "plane planes "
-    "term terms weight pool pools matrix matrices inbox "  # its inputs: the first of each kind, and how many
-    "refractory driven biased integer replayed "
+    "term terms weight pool pools matrix matrices stamp stamps "  # inputs: each kind's first, and how many
+    "inbox refractory driven biased on_chip replayed "
     "kept "  # its spikes are written to `fired`
     "event_driven "  # it can fire only in a step in which a term has spikes
     "pooling "  # its floats keep nothing but a synaptic current, which no term feeds
+    "summing "  # its floats never leak or wait, and a spike takes them to 0
     "balanced "  # its two terms are a tap each, of whole mV: the first excites and the second inhibits
     "paired sum difference "  # it has two channels, and no planes but these; where they begin, or −1
     "pair_grains "  # as `grains`, for two channels in bytes
     "grains",  # the parts of a mV in which shorts can hold v exactly, or 0
-    "threshold floor drop membrane_decay synapse_decay "
+    "threshold floor drop grain membrane_decay synapse_decay "
     "autapse",  # the weight with which a cell's spike reaches itself in the next step
 )
 # Kernels read planes of bytes: one channel's spikes, plus `sign` times another's. ON and OFF are
@@ -40,7 +43,10 @@ PLANE = _record("channel other sign")
 TERM = _record("pre delay tap negative_tap last_tap watch last_watch")
 POOL = _record("pre_channel post_channel delay", "weight")
 MATRIX = _record("pre delay column")
-JOB = _record("group deliver block last_block step last_step")  # deliver matrices' spikes, or update cells
+STAMP = _record("pre delay stride down aim run length")  # a kernel's row, which reads row y·stride + down
+JOB = _record("group kind first last step last_step")
+# Jobs update blocks, update stacked rows, list other rows' spikes, or deliver matrices' spikes.
+CELLS, ROWS, LIST, DELIVER = range(4)
 TASK = _record("job last_job")  # jobs for one thread
 STAGE = _record("task last_task after")  # tasks that can run at once, when `after` of the window's are done
 
@@ -59,10 +65,14 @@ class Wiring(NamedTuple):
     columns: np.ndarray  # matrices in compressed sparse column form
     targets: np.ndarray
     strengths: np.ndarray
+    stamps: Records
+    aims: np.ndarray  # see stamps.Stamps
+    runs: np.ndarray
     decays: np.ndarray  # [group, n]: what n steps leave of v
     bias: np.ndarray
     cells: np.ndarray  # a cell's number in its population
     real: np.ndarray  # −1 for a cell, 0 for padding
+    channels: np.ndarray  # a cell's channel
     jobs: Records
     tasks: Records
     stages: Records
@@ -81,6 +91,8 @@ class State(NamedTuple):
     raster: np.ndarray  # the planes of recent steps, for kernels to read at any offset
     inbox: np.ndarray  # [block, step, cell]: what matrices have delivered
     inbox_full: np.ndarray  # by block
+    listed: np.ndarray  # [window % n, spike]: for stamps; see rows.py
+    starts: np.ndarray  # [window % n, row, step]: where among its row's spikes a step's begin
     overflowed: np.ndarray  # by group
 
 
@@ -96,7 +108,9 @@ class Scratch(NamedTuple):
     spikes: np.ndarray  # [channel, step, cell]: the block in hand's own; then a row of zeros
     spiked: np.ndarray  # [channel]: the steps in which they are valid
     steps: np.ndarray  # a list of them
-    pooled: np.ndarray  # [channel, step]
+    pooled: np.ndarray  # [channel, step]; then a row of zeros
+    inbox: np.ndarray  # [step, place]: what stamps have brought the row in hand
+    pieces: np.ndarray  # of the row that is being listed: four numbers for each block that fired
 
 
 class Chunk(NamedTuple):

@@ -24,6 +24,9 @@ class Tape(NamedTuple):
         count = int(np.bitwise_count(self.words).sum())
         spikes = Spikes(np.empty(count, np.int64), np.empty(count, np.int32))
         _unpack(self.active, self.first.copy(), self.words, cells, first_step, window, *spikes)
+        keys = spikes.steps << 32 | spikes.cells
+        if (keys[1:] < keys[:-1]).any():  # stacked cells do not lie in the order of their numbers
+            spikes.cells[:] = np.sort(keys) & 2**32 - 1
         return spikes
 
 

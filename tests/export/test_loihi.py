@@ -7,7 +7,7 @@ from functools import cache
 
 import numpy as np
 import pytest
-from circuits import BY_HAND, Scenario, assert_fired, dense, oracle, random_scenario
+from circuits import BY_HAND, Scenario, assert_fired, convolutional, dense, oracle, random_scenario
 from lobula.experiments.backends import simulator
 from lobula.export.loihi import Loihi, nengo
 from lobula.export.quantise import quantise
@@ -84,6 +84,17 @@ def test_random_circuits_give_the_integer_oracles_spikes(backend, seed):
     scenario = quantised_scenario(seed)
     with build(backend, scenario) as sim:
         assert_fired(sim.run(scenario.currents), scenario.fired)
+
+
+@pytest.mark.parametrize(
+    "seed", [*range(4), *(pytest.param(n, marks=pytest.mark.slow) for n in range(4, 40))]
+)
+@both
+def test_convolutional_circuits_give_the_integer_oracles_spikes(backend, seed):
+    circuit, currents = convolutional(seed, loihi=True)
+    scenario = Scenario(circuit, currents, chip_oracle(quantise(circuit), currents))
+    with build(backend, scenario) as sim:
+        assert_fired(sim.run(currents), scenario.fired)
 
 
 @both

@@ -5,11 +5,12 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from circuits import assert_fired, oracle, random_scenario
-from hypothesis import given
+from circuits import assert_fired, convolutional, oracle, random_scenario
+from hypothesis import assume, given
 from hypothesis import strategies as st
 from lobula.snn.circuit import Circuit, CircuitError, Kernel, Matrix, Pool, Population, Projection
 from lobula.snn.fast import Fast, schedule
+from lobula.snn.simulator import Activity
 
 
 def names(circuit):
@@ -54,10 +55,39 @@ def test_the_loops_for_large_layers_follow_the_time_step(seed):
     assert_fired(Fast(circuit, names(circuit)).run(currents), truth.fired)
 
 
+@given(st.integers(0, 2**32))
+def test_stamped_kernels_follow_the_time_step_in_any_chunks(seed):
+    circuit, currents = convolutional(seed)
+    truth = oracle(circuit, currents)
+    assume(truth.margin > 1e-5)
+    engine = Fast(circuit, names(circuit))
+    assert_fired(engine.run(currents), truth.fired)
+    engine.reset()
+    parts = [engine.run({"eye": frame[None]}) for frame in currents["eye"]]
+    assert_fired(Activity.joined(parts), truth.fired)
+
+
+def test_kernels_are_not_expanded_into_synapses(monkeypatch):
+    monkeypatch.delattr(Kernel, "matrix")
+    for seed in range(20):
+        Fast(convolutional(seed)[0])
+
+
+@pytest.mark.parametrize("replayed", ["eye", "layer0", "layer1", "layer2"])
+def test_a_recording_stands_in_for_any_layer(replayed):
+    for seed in range(8):
+        circuit, currents = convolutional(seed)
+        recorded = Fast(circuit, [replayed]).play(4, currents)
+        played = Fast(circuit, replay=[replayed]).play(4, currents | {replayed: recorded[replayed]})
+        for name in names(circuit):
+            np.testing.assert_array_equal(played[name].counts, recorded[name].counts)
+
+
 @pytest.mark.parametrize("threads", [2, 3, 5])
 def test_threads_change_no_spike(threads, monkeypatch):
     monkeypatch.setattr(schedule, "TASK_BLOCKS", 2)
     cases = [layers(seed) for seed in range(4)] + [random_scenario(seed)[:2] for seed in range(4)]
+    cases += [convolutional(seed) for seed in range(4)]
     for circuit, currents in cases:
         with Fast(circuit, names(circuit), threads) as engine:
             assert_fired(engine.run(currents), oracle(circuit, currents).fired)
