@@ -9,7 +9,7 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any, Self
+from typing import Annotated, Self
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
@@ -61,13 +61,14 @@ class Law:
     @classmethod
     def of(cls, rates: Mapping[float, np.ndarray]) -> Self | None:
         """From a rate at `TIMES` for each l/|v|. None unless at least three of them have a peak."""
-        from scipy.stats import linregress
-
         peaks = {l_over_v: peak_time(rate) for l_over_v, rate in sorted(rates.items()) if rate.any()}
         if len(peaks) < 3:
             return None
-        line: Any = linregress(list(peaks), list(peaks.values()))
-        return cls(peaks, float(line.slope), -float(line.intercept), float(np.nan_to_num(line.rvalue)))
+        speeds, times = np.array(list(peaks.items())).T
+        slope, intercept = np.polyfit(speeds, times, 1).tolist()
+        return cls(
+            peaks, slope, -intercept, float(np.corrcoef(speeds, times)[0, 1]) if np.ptp(times) else 0.0
+        )
 
     @classmethod
     def of_spikes(cls, trials: Mapping[float, Trials]) -> Self | None:

@@ -19,7 +19,6 @@ from ..snn.biophysics.drive import PAUSE, CurrentStep
 from ..stimuli.errors import InputError
 from ..stimuli.files import together, write_csv
 from ..stimuli.looming import Loom, Screen, Translation
-from .evolution.contest import Row
 from .evolution.plots import grid
 from .figures import INK, RUST, plain, save_figure
 from .firing import TIMES, Law, Trials, firing_rate, read_spikes
@@ -27,6 +26,7 @@ from .outputs import Progress, claim, quiet
 from .rig import SPEEDS, Rig
 from .stream import Stream
 
+Row = dict[str, Any]
 UNFITTED = (7.5, 15, 25, 35, 45)  # the cell was fitted on squares at l/|v| = 5, 10, 20, 30, 40 and 50 ms
 APPROACH = Loom(30)
 SELECTIVITY = (

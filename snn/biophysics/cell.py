@@ -70,7 +70,7 @@ class Cell:
         with TemporaryDirectory(prefix="lobula-") as scratch:
             folder = Path(scratch)
             drive.astype(np.float64).tofile(folder / "drive")
-            numbers = [f"cell.{name}={float(value)!r}" for name, value in start(p).items()]
+            numbers = [f"cell.{name}={value!r}" for name, value in start(p).items()]
             call([str(self.project / "main"), "--results_dir", f"{folder}/", *numbers], self.project)
             traces = {}
             for name, (_, variables) in MONITORS.items():
@@ -85,7 +85,7 @@ def live_network(drive: np.ndarray, p: Parameters) -> Any:
     with session({}) as b2:
         net = network(b2, p)
         cell = net["cell"]
-        cell.set_states(start(p))
+        cell.set_states(start(p), units=False)
         inputs = [cell.variables[name].get_value() for name in INPUTS]
         now = net["slow"].clock.variables["timestep"].get_value()
 

@@ -12,7 +12,6 @@ from typing import Any, NamedTuple
 
 from .eye import STRIPS
 from .parameters import LONGEST_STEP, Parameters
-from .units import in_base_units
 
 DENDRITES = [f"dendrite_{n}" for n in range(STRIPS)]
 
@@ -110,9 +109,9 @@ def cable() -> str:
     return "\n".join(lines)
 
 
-def start(p: Parameters) -> dict[str, Any]:
-    """The parameters and the state at rest, as Brian2 quantities."""
-    values = p.quantities()
+def start(p: Parameters) -> dict[str, float]:
+    """The parameters and the state at rest, in SI units."""
+    values = p.in_si()
     values |= {f"v_{c.name}": values["e_leak"] for c in TREE}
     return values | {f"h_{name}": 1.0 for name in ("siz", "axon", "terminal")}
 
@@ -128,7 +127,7 @@ def network(b2: Any, p: Parameters) -> Any:
         f"g_excitation = {' + '.join(f'g_{name}' for name in DENDRITES)} : siemens",
         "current : amp",
         *(f"v_{c.name} : volt" for c in TREE),
-        *(f"{name} : {in_base_units(value)} (constant)" for name, value in p.quantities().items()),
+        *(f"{name} : {unit.dimension} (constant)" for name, unit in p.units().items()),
     ]
     cell = b2.NeuronGroup(
         1,

@@ -15,7 +15,7 @@ from pydantic import ValidationError, field_validator
 from ...stimuli.errors import InputError
 from ...stimuli.source import naming
 from ..agent import Checked
-from .units import In, unit
+from .units import In, Unit, unit
 
 LONGEST_STEP = 0.05  # ms; a spike lasts about 0.3
 
@@ -109,10 +109,12 @@ class Parameters(Checked):
             raise ValueError(f"{step:g} ms must divide {LONGEST_STEP} ms, the interval between samples")
         return step
 
-    def quantities(self) -> dict[str, Any]:
-        """Each parameter with its Brian2 unit."""
-        fields = type(self).model_fields
-        return {name: value * unit(fields[name].metadata[0].unit) for name, value in self if name != "format"}
+    @classmethod
+    def units(cls) -> dict[str, Unit]:
+        return {n: unit(field.metadata[0].unit) for n, field in cls.model_fields.items() if n != "format"}
+
+    def in_si(self) -> dict[str, float]:
+        return {name: getattr(self, name) * own.size for name, own in self.units().items()}
 
     def changed(self, /, **changes: Any) -> Self:
         """

@@ -1,8 +1,12 @@
 import json
+import math
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from lobula.snn.biophysics.parameters import Parameters
-from lobula.snn.biophysics.units import unit
+from lobula.snn.biophysics.units import BASES, PREFIXES, unit
+from lobula.snn.brian import brian2
 from lobula.stimuli import InputError
 
 
@@ -24,10 +28,24 @@ def test_any_unit_of_the_right_dimension_is_converted(name, given, number):
     assert getattr(Parameters().changed(**{name: given}), name) == number
 
 
-def test_brian2_quantities_go_in_and_come_out():
-    changed = Parameters().changed(pool_tau=0.25 * unit("s"))
-    assert changed.pool_tau == 250
-    assert float(changed.quantities()["membrane_capacitance"]) == pytest.approx(0.015)  # F/m²
+def test_brian2_quantities_go_in_and_si_comes_out():
+    b2 = brian2()
+    changed = Parameters().changed(pool_tau=0.25 * b2.second, g_kca=40 * b2.msiemens / b2.cm**2)
+    assert (changed.pool_tau, changed.g_kca) == (250, 0.04)
+    assert changed.in_si()["membrane_capacitance"] == pytest.approx(0.015)  # F/m²
+    for wrong in 3 * b2.mV, 3 * b2.ms * b2.kelvin, [3, 4] * b2.ms:
+        with pytest.raises(InputError, match="pool_tau"):
+            Parameters().changed(pool_tau=wrong)
+
+
+@given(st.lists(st.tuples(*map(st.sampled_from, (list(PREFIXES), list(BASES), [-2, -1, 1, 3]))), max_size=3))
+def test_units_agree_with_brian2s(factors):
+    b2, names = brian2(), {"V": "volt", "S": "siemens", "F": "farad", "M": "molar", "A": "amp", "m": "metre"}
+    names |= {"Hz": "hertz", "s": "second", "sec": "second"}
+    theirs = math.prod((PREFIXES[p] * getattr(b2, names.get(base, "ohm"))) ** n for p, base, n in factors)
+    ours = unit(" ".join(f"{prefix}{base}^{n}" for prefix, base, n in factors))
+    assert ours.size == pytest.approx(float(theirs), rel=1e-12, abs=0)
+    assert b2.have_same_dimensions(theirs, eval(ours.dimension, vars(b2)))
 
 
 @pytest.mark.parametrize(
