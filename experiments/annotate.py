@@ -30,19 +30,23 @@ def write_annotated(path: Path, clip: Clip, result: Result, progress: Progress) 
 def _frames(clip: Clip, result: Result, progress: Progress) -> Iterator[np.ndarray]:
     scale = min(WIDTH / clip.source_size[0], MOST_HEIGHT / clip.source_size[1])
     width, height = (max(1, round(side * scale)) for side in clip.source_size)
-    charts = [_Chart(panel) for panel in panels(result) if panel.threshold is not None]
+    shown = [panel for panel in panels(result) if panel.threshold is not None]
+    charts = [_Chart(panel, height + ROW * row + MARGIN) for row, panel in enumerate(shown)]
     small, large = ImageFont.load_default(14), ImageFont.load_default(26)
     pictures = chain.from_iterable(read(clip, size=(width, height), fps=None).chunks())
+    backdrop = Image.new("RGB", (WIDTH, height + ROW * len(charts) + MARGIN), "white")
+    for chart in charts:
+        chart.draw_axes(ImageDraw.Draw(backdrop), small)
     for frame, (picture, alarm) in enumerate(zip(pictures, result.alarm, strict=True)):
-        canvas = Image.new("RGB", (WIDTH, height + ROW * len(charts) + MARGIN), "white")
+        canvas = backdrop.copy()
         canvas.paste(Image.fromarray(picture.astype(np.uint8)), ((WIDTH - width) // 2, 0))
         draw = ImageDraw.Draw(canvas)
         if alarm:
             draw.rectangle((0, 0, WIDTH - 1, height - 1), outline=ALARM, width=8)
             draw.rectangle((0, 0, 124, 44), ALARM)
             draw.text((62, 23), "ALARM", "white", large, "mm")
-        for row, chart in enumerate(charts):
-            chart.draw(draw, height + ROW * row + MARGIN, frame, small)
+        for chart in charts:
+            chart.draw_trace(draw, frame)
         draw.text((WIDTH - MARGIN, height + 4), f"{frame / result.fps:.2f} s", INK, small, "ra")
         yield np.asarray(canvas)
         progress("annotating", frame + 1, result.frames)
@@ -51,19 +55,20 @@ def _frames(clip: Clip, result: Result, progress: Progress) -> Iterator[np.ndarr
 class _Chart:
     """A trace and its threshold, scrolling past."""
 
-    def __init__(self, panel: Panel) -> None:
+    def __init__(self, panel: Panel, top: int) -> None:
         ((name, values),) = panel.lines.items()
-        self._label, self._colour = panel.label, COLOURS[name]
+        self._label, self._colour, self._top = panel.label, COLOURS[name], top
         values = np.append(values, panel.threshold or 0)
-        depths = (ROW - MARGIN) * (values.max() - values) / (np.ptp(values) or 1)
-        self._depths, self._threshold = depths[:-1], depths[-1]
-        self._x = np.linspace(100, WIDTH - 80, min(SPAN, len(self._depths)))
+        y = top + (ROW - MARGIN) * (values.max() - values) / (np.ptp(values) or 1)
+        self._y, self._threshold = y[:-1], y[-1]
+        self._x = np.linspace(100, WIDTH - 80, min(SPAN, len(self._y))).tolist()
 
-    def draw(self, draw: ImageDraw.ImageDraw, top: int, frame: int, font: ImageFont.BaseImageFont) -> None:
-        draw.text((MARGIN, top + (ROW - MARGIN) / 2), self._label, self._colour, font, "lm")
+    def draw_axes(self, draw: ImageDraw.ImageDraw, font: ImageFont.BaseImageFont) -> None:
+        draw.text((MARGIN, self._top + (ROW - MARGIN) / 2), self._label, self._colour, font, "lm")
         for x in range(int(self._x[0]), int(self._x[-1]), 10):
-            draw.line((x, top + self._threshold, x + 5, top + self._threshold), FAINT)
-        recent = top + self._depths[max(0, frame + 1 - SPAN) : frame + 1]
-        points = list(zip(self._x.tolist(), recent.tolist(), strict=False))
+            draw.line((x, self._threshold, x + 5, self._threshold), FAINT)
+
+    def draw_trace(self, draw: ImageDraw.ImageDraw, frame: int) -> None:
+        points = list(zip(self._x, self._y[max(0, frame + 1 - SPAN) : frame + 1].tolist(), strict=False))
         draw.line(points, self._colour, 2)
         draw.circle(points[-1], 3, self._colour)

@@ -13,6 +13,7 @@ from numpy.lib.stride_tricks import as_strided
 from .source import Size
 
 LUMA = np.array([299.0, 587.0, 114.0])  # ITU-R BT.601, in thousandths
+GREY = np.ones(1)
 
 
 def to_grey(pixels: np.ndarray, size: Size, white: float = 255, black: float = 0) -> np.ndarray:
@@ -29,34 +30,33 @@ def to_grey(pixels: np.ndarray, size: Size, white: float = 255, black: float = 0
     # Decoders pad their lines. One flat view over lines and padding saves copying the picture.
     stride = lines.strides[0] // lines.itemsize
     flat = as_strided(lines, ((height - 1) * stride + lines.shape[1],), (lines.itemsize,), writeable=False)
-    rows, row_weights = _taps(height, size[1])
-    columns, column_weights = _taps(width, size[0])
-    row_weight = int(row_weights[0].sum())
+    rows, row_weights, row_weight = _taps(height, size[1])
+    columns, column_weights, column_weight = _taps(width, size[0])
     # The narrower the sums, the more of them fit in a vector instruction.
     narrowest = np.uint16 if row_weight * white < 2**16 else np.uint32
-    sums = np.empty((channels, size[1], size[0]))
-    _weighted_sums(
+    grey = np.empty((size[1], size[0]), np.float32)
+    _weighted_means(
         flat,
+        stride,
         lines.dtype.type(black),
         lines.dtype.type(white),
-        rows * stride,
-        stride,
+        LUMA if channels >= 3 else GREY,
+        channels,
+        rows,
         row_weights,
         columns,
         column_weights,
+        float(row_weight * column_weight),
         np.empty(lines.shape[1], narrowest if whole else np.float64),
-        sums,
+        0 if whole else 0.0,
+        grey,
     )
-    weight = row_weight * float(column_weights[0].sum())
-    total = sums[0]
-    if channels >= 3:
-        total, weight = np.einsum("c,chw->hw", LUMA, sums[:3]), weight * LUMA.sum()
-    return ((total - black * weight) * 255 / ((white - black) * weight)).astype(np.float32)
+    return grey
 
 
 @lru_cache(maxsize=16)
-def _taps(old: int, new: int) -> tuple[np.ndarray, np.ndarray]:
-    """For each new pixel along an axis: the first old pixel that it draws on, and the weights from there."""
+def _taps(old: int, new: int) -> tuple[np.ndarray, np.ndarray, int]:
+    """For each new pixel on an axis, the first old one that it draws on and the weights; then their sum."""
     pixel = np.arange(new)[:, None]
     if new <= old:  # the length of the overlap, where an old pixel is `new` long
         count = min(old, -(-old // new) + 1)
@@ -69,35 +69,42 @@ def _taps(old: int, new: int) -> tuple[np.ndarray, np.ndarray]:
         first = np.minimum(centre // (2 * new), old - count)
         weights = 2 * new - abs((first + np.arange(count)) * 2 * new - centre)
     weights = weights.clip(0)
-    return first.ravel(), (weights // np.gcd.reduce(weights, None)).astype(np.uint16)
+    weights //= np.gcd.reduce(weights, None)
+    return first.ravel(), weights.astype(np.uint16), int(weights[0].sum())
 
 
-@numba.njit(cache=True, nogil=True, fastmath={"reassoc"})
-def _weighted_sums(
+@numba.njit(cache=True, nogil=True, error_model="numpy", fastmath={"reassoc"})
+def _weighted_means(
     flat: np.ndarray,
+    stride: int,
     black: float,
     white: float,
-    row_starts: np.ndarray,
-    stride: int,
+    shares: np.ndarray,
+    channels: int,
+    rows: np.ndarray,
     row_weights: np.ndarray,
     columns: np.ndarray,
     column_weights: np.ndarray,
+    weight: float,
     band: np.ndarray,
-    sums: np.ndarray,
+    zero: float,
+    grey: np.ndarray,
 ) -> None:
-    """Rows first, into `band`: that pass meets every pixel, and it vectorises."""
-    channels, height, width = sums.shape
-    for y in range(height):
-        band[:] = 0
+    """Rows first, into `band`: that pass meets every pixel, and it vectorises. Sums have `zero`'s type."""
+    weight, sums = weight * shares.sum(), np.empty(len(columns))
+    for y in range(len(rows)):
+        band[:], sums[:] = 0, 0
         for tap in range(row_weights.shape[1]):
-            weight, line = row_weights[y, tap], flat[row_starts[y] + tap * stride :]
-            if weight:
+            share, line = row_weights[y, tap], flat[(rows[y] + tap) * stride :]
+            if share:
                 for i in range(band.size):
-                    band[i] += weight * min(max(line[i], black), white)
-        for channel in range(channels):
-            for x in range(width):
-                total, start = 0.0, columns[x] * channels + channel
+                    band[i] += share * min(max(line[i], black), white)
+        for channel in range(len(shares)):
+            for x in range(len(columns)):
+                total, start = zero, columns[x] * channels + channel
                 for tap in range(column_weights.shape[1]):
                     # An unsigned index spares the check for a negative one.
                     total += column_weights[x, tap] * band[np.uintp(start + tap * channels)]
-                sums[channel, y, x] = total
+                sums[x] += shares[channel] * total
+        for x in range(len(columns)):
+            grey[y, x] = (sums[x] - black * weight) * 255 / ((white - black) * weight)
