@@ -13,7 +13,7 @@ from matplotlib.colors import to_rgb
 from matplotlib.figure import Figure
 from matplotlib.layout_engine import ConstrainedLayoutEngine
 
-from ..snn.agent import DIRECTIONS
+from ..snn.agent import DIRECTIONS, Agent
 from ..stimuli.files import atomic
 from .run import spells, verdict
 
@@ -25,13 +25,11 @@ if TYPE_CHECKING:
 ALARM, INK, FAINT = "#d1261f", "#222222", "#8a8a8a"
 BLUE, ORANGE, GREEN, PINK, SKY, RUST = "#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00"
 NAMES = {"lgmd": "LGMD", "ffi": "FFI", "dsn": "DSN", "hybrid": "hybrid"}
+NAMES |= {"lplc2": "LPLC2", "fused": "fused", "learned": "learned"}
 COLOURS = {"lgmd": BLUE, "ffi": RUST, "dsn": GREEN, "hybrid": ORANGE}
 COLOURS |= dict(zip(DIRECTIONS, (GREEN, PINK, SKY, ORANGE), strict=True))
-RASTERS = {
-    "ganglion": ("ganglion cells", (ORANGE, BLUE)),
-    "lgmd_s": ("S cells", (INK,)),
-    "lgmd": ("LGMD cells", (BLUE,)),
-}
+COLOURS |= {"lplc2": GREEN, "fused": ORANGE, "learned": BLUE, "leftward": GREEN, "rightward": PINK}
+CHANNEL_COLOURS = COLOURS | {"ON": ORANGE, "OFF": BLUE, "": INK}
 # Later back ends are drawn thinner, so that equal traces all stay visible.
 BACKEND_COLOURS = (SKY, ORANGE, BLUE, GREEN, PINK, RUST)
 PICTURES = 7
@@ -47,6 +45,17 @@ class Panel(NamedTuple):
 
 def panels(result: Result) -> list[Panel]:
     """A result's traces, and what each subsystem compares with its threshold."""
+    if isinstance(result.agent, Agent):
+        return _papers_panels(result)
+    outputs, traces = result.agent.outputs(whole=True), result.traces
+    chosen_first = sorted(result.alarms, key=lambda name: name != result.agent.genes.subsystem)
+    return [
+        *(Panel(f"{NAMES[n]} threat", {n: traces[n]}, outputs[n].threshold) for n in chosen_first),
+        Panel("threat's side", {name: traces[name] for name in traces if name not in result.alarms}, None),
+    ]
+
+
+def _papers_panels(result: Result) -> list[Panel]:
     genes, traces = result.agent.genes, result.traces
     shown = [
         Panel("LGMD, u", {"lgmd": traces["lgmd"]}, genes.lgmd_threshold if "lgmd" in result.alarms else None),
@@ -71,8 +80,8 @@ def run_figure(result: Result, contact_time: float | None = None) -> Figure:
     heights = [0.95] * len(rasters) + [1.15] + [0.8] * (len(traces) - 1) + [0.1 + 0.2 * len(result.alarms)]
     subtitle = f"{NAMES[result.agent.genes.subsystem]} on {result.backend}"
     figure, rows = _timeline(result, subtitle, heights, contact_time)
-    for axes, (name, raster) in zip(rows, rasters.items(), strict=False):
-        _raster(axes, name, raster, result.frames / result.fps)
+    for axes, raster in zip(rows, rasters.values(), strict=False):
+        _raster(axes, raster, result.frames / result.fps)
     for axes, panel in zip(rows[len(rasters) :], traces, strict=False):
         for name, values in panel.lines.items():
             draw_trace(axes, result.times, values, color=COLOURS[name], linewidth=1.5)
@@ -87,8 +96,12 @@ def comparison_figure(comparison: Comparison) -> Figure:
     """The back ends' traces and alarms on one clip, overlaid; for a set, every clip's first alarm too."""
     results, clips = comparison.shown, comparison.clips
     rate, spiking = results["rate"], [name for name in results if name != "rate"]
-    traces = [Panel(f"{n} DSN, u", {n: rate.traces[n]}, None) for n in DIRECTIONS if n in rate.traces]
-    traces = panels(rate)[:2] + traces
+    traces = [  # one to a panel, and only those that cells give
+        Panel(panel.label + f"\n{name}" * (len(panel.lines) > 1), {name: values}, panel.threshold)
+        for panel in panels(rate)
+        for name, values in panel.lines.items()
+        if name in rate.traces
+    ]
     heights = [1.9] + [1.0] * (len(traces) - 1) + [0.1 + 0.2 * len(results)]
     contact_time = next(clip.contact_time for clip in clips if clip.path == rate.name)
     subtitle = f"{NAMES[rate.agent.genes.subsystem]} on rate, and as spikes"
@@ -133,9 +146,8 @@ def _timeline(
     size = 10, 2.3 + sum(heights) + 0.1 * len(heights)
     figure = Figure(size, layout=ConstrainedLayoutEngine(w_pad=0.06))
     top, bottom = figure.subfigures(2, 1, height_ratios=[1.6, 0.6 + sum(heights)], squeeze=False).flat
-    top.suptitle(
-        f"{plain(result.name)}: {verdict(result.alarm_time)}  ·  {subtitle}", parse_math=False, fontsize=12
-    )
+    told = verdict(result.alarm_time) + (f", from the {result.side}" if result.side else "")
+    top.suptitle(f"{plain(result.name)}: {told}  ·  {subtitle}", parse_math=False, fontsize=12)
     _strip(list(top.subplots(1, PICTURES, squeeze=False).flat), result)
     rows = list(bottom.subplots(len(heights), 1, height_ratios=heights, squeeze=False).flat)
     timed = rows[:-1] if footer else rows
@@ -174,23 +186,23 @@ def _strip(row: list[Axes], result: Result) -> None:
         axes.spines[:].set(color=ALARM, linewidth=2.5, visible=alarm)
 
 
-def _raster(axes: Axes, name: str, raster: Raster, seconds: float) -> None:
+def _raster(axes: Axes, raster: Raster, seconds: float) -> None:
     """A tick a spike. In a long run a column holds many, and its darkness follows their number."""
-    title, colours = RASTERS[name]
+    colours = {channel: CHANNEL_COLOURS[channel] for channel in raster.channels}
     bins = -(-round(seconds * 1000) // raster.bin_steps)
     merged = -(-bins // COLUMNS)
     counts = np.add.reduceat(raster.counts[..., :bins], np.arange(0, bins, merged), axis=-1)
     ink = np.sqrt(counts / np.percentile(counts[counts > 0], 80)).clip(max=1) if counts.any() else counts
     picture = np.ones((*counts.shape[1:], 3), np.float32)
-    for amount, colour in zip(ink, colours, strict=True):
+    for amount, colour in zip(ink, colours.values(), strict=True):
         picture *= 1 - amount[..., None] * (1 - np.array(to_rgb(colour), np.float32))
     extent = (0, counts.shape[-1] * merged * raster.bin_steps / 1000, 0, len(picture))
     pixels = (picture * 255).astype(np.uint8)
     axes.imshow(pixels, aspect="auto", origin="lower", extent=extent, interpolation="nearest")
-    axes.set_ylabel(f"{title}\n{raster.chosen}".strip(), fontsize=9)
+    axes.set_ylabel(raster.title, fontsize=9)
     axes.set_yticks([0, len(picture)])
     if len(colours) > 1:
-        _key(axes, dict(zip(("ON", "OFF"), colours, strict=True)))
+        _key(axes, colours)
 
 
 def _key(axes: Axes, colours: Mapping[str, str]) -> None:

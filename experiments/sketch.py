@@ -1,5 +1,7 @@
 """What a figure needs of a run, kept in constant memory however long the run is."""
 
+import re
+
 import numpy as np
 
 from ..snn.circuit import Circuit, Population
@@ -7,19 +9,27 @@ from ..snn.simulator import Activity, Spikes
 
 PICTURES = 32
 BINS, MOST_CELLS = 4096, 128
-SHOWN = ("ganglion", "lgmd_s", "lgmd")
+SHOWN = {  # by a pattern for its name, of which the last match counts: a title, and its first channels
+    "ganglion(_1)?": ("ganglion cells", ("ON", "OFF")),
+    "lgmd_s": ("S cells", ("",)),
+    "lgmd": ("LGMD cells", ("",)),
+    "field": ("motion cells", ("rightward", "leftward")),
+    r"lplc2_\d+": ("LPLC2 pools", ("",)),
+    r"learned_\d+": ("last learned\nlayer", ("",)),
+}
 
 
 class Raster:
     """Spike counts of some cells in time bins, which start a step wide and double as the run goes on."""
 
-    def __init__(self, population: Population) -> None:
-        channels, height, width = population.shape
-        self._every, self.bin_steps = -(-width // MOST_CELLS), 1
-        self._shown = np.zeros(population.shape, bool)
-        self._shown[:, height // 2, :: self._every] = True
-        self.chosen = "middle row" if height > 1 else f"1 in {self._every}" if self._every > 1 else ""
-        self.counts = np.zeros((channels, -(-width // self._every), BINS), np.int32)
+    def __init__(self, population: Population, title: str, channels: tuple[str, ...]) -> None:
+        shape = (1, 1, population.size) if population.shape[1:] == (1, 1) else population.shape
+        _, height, width = shape
+        self._every, self.bin_steps, self.channels = -(-width // MOST_CELLS), 1, channels
+        self._shown = np.zeros(shape, bool)
+        self._shown[: len(channels), height // 2, :: self._every] = True
+        self.title = title + ("\nmiddle row" if height > 1 else f"\n1 in {self._every}" * (self._every > 1))
+        self.counts = np.zeros((len(channels), -(-width // self._every), BINS), np.int32)
 
     def add(self, spikes: Spikes, steps_so_far: int) -> None:
         while steps_so_far > BINS * self.bin_steps:
@@ -36,7 +46,10 @@ class Sketch:
 
     def __init__(self, circuit: Circuit | None = None) -> None:
         self.pictures: dict[int, np.ndarray] = {}
-        self.rasters = {name: Raster(circuit[name]) for name in SHOWN if circuit and name in circuit}
+        self.rasters: dict[str, Raster] = {}
+        for pattern, labels in SHOWN.items() if circuit else ():
+            if found := [cells for cells in circuit.populations if re.fullmatch(pattern, cells.name)]:
+                self.rasters[found[-1].name] = Raster(found[-1], *labels)
         self._frames = self._read = self._steps = 0
         self._stride, self._alarm = 1, None
 

@@ -15,7 +15,7 @@ from lobula.experiments.sketch import BINS, Raster, Sketch
 from lobula.experiments.stream import Reading
 from lobula.snn.circuit import Population
 from lobula.snn.simulator import Spikes
-from lobula.stimuli import read, sample_footage, write_video
+from lobula.stimuli import read, sample_footage, to_events, write_video
 from PIL import Image
 from recordings import record, texture
 
@@ -27,7 +27,7 @@ def same(a, b):
 @pytest.mark.parametrize("backend", ["rate", "fast", "fast-loihi"])
 def test_an_approach_alarms_before_contact(approach_scene, backend):
     with warnings.catch_warnings(action="error"):
-        result = run(approach_scene.source, backend=backend)
+        result = run(approach_scene.source, "paper", backend=backend)
     assert 0.12 <= approach_scene.contact_time - result.alarm_time <= 1
     assert result.frames == 60 and set(result.traces) == {"lgmd", "ffi"}
     assert {len(values) for values in (*result.traces.values(), *result.spikes.values())} == {60}
@@ -38,15 +38,48 @@ def test_an_approach_alarms_before_contact(approach_scene, backend):
 def test_a_flash_is_indexed_by_its_own_frame_even_the_last(backend, frame):
     frames = np.zeros((40, 80, 100), np.uint8)
     frames[frame:] = 32
-    traces = run(frames, backend=backend).traces
+    traces = run(frames, "paper", backend=backend).traces
     assert traces["lgmd"].argmax() == frame and traces["lgmd"][frame] > 0.95
     assert (traces["lgmd"][:frame] == 0.5).all()
     if frame < 39:  # FFI is the mean change of the frame before
         assert traces["ffi"].argmax() == frame + 1 and traces["ffi"].sum() == pytest.approx(32, rel=0.05)
 
 
+def test_the_default_agent_suits_the_input_and_keeps_its_weights_out_of_the_report(approach_scene):
+    frames = approach_scene.source
+    video = run(frames, backend="rate")
+    events = run(np.concatenate(list(to_events(frames[:9], 25))), backend="rate", sensor=(100, 80))
+    assert video.agent == Agent.load("fly") and events.agent == Agent.load("events")
+    assert Stream(backend="rate", sensor=(100, 80)).agent == events.agent
+    assert (
+        video.alarm_time < approach_scene.contact_time and video.as_json()["side"] == video.side is not None
+    )
+    assert len(json.dumps(video.as_json()["agent"])) < 1000 and events.as_json()["sensor"] == [100, 80]
+
+
+def test_a_keener_agent_alarms_sooner(lobula, approach_scene):
+    np.save("a.npy", approach_scene.source)
+    usual, keen = (
+        lobula("run", "a.npy", "--backend", "rate", "--sensitivity", x, "--json").json for x in (1, 4)
+    )
+    assert keen["alarm_frame"] < usual["alarm_frame"] and keen["agent"]["sensitivity"] == 4
+    assert f"from the {usual['side']}" in lobula("run", "a.npy", "--backend", "rate").out
+    assert "sensitivity" in lobula("run", "a.npy", "--sensitivity", 0, code=2).err
+    assert "have none" in lobula("run", "a.npy", "--agent", "paper", "--sensitivity", 2, code=2).err
+
+
+def test_a_video_goes_to_events_and_through_an_agent(lobula):
+    np.save("a.npy", texture(26))
+    report = lobula("events", "a.npy", "--out", "a.txt", "--sensor", "40X30", "--json").json
+    assert report["events"] == len(np.loadtxt("a.txt", skiprows=1)) and report["duration"] == 1
+    result = lobula("run", "a.txt", "--backend", "rate", "--json").json
+    assert (result["frames"], result["sensor"]) == (26, [40, 30])
+    assert "such as 640x480" in lobula("run", "a.txt", "--sensor", "big", code=2).err
+    assert ".aedat4" in lobula("events", "a.npy", "--out", "a.mp4", code=2).err
+
+
 def test_the_whole_agent_adds_cells_and_changes_none(approach_scene):
-    alone, whole = run(approach_scene.source), run(approach_scene.source, whole=True)
+    alone, whole = run(approach_scene.source, "paper"), run(approach_scene.source, "paper", whole=True)
     assert set(whole.traces) == {"lgmd", "ffi", "left", "right", "up", "down"}
     assert set(whole.alarms) == {"lgmd", "hybrid", "dsn"} and "left_s" not in alone.spikes
     np.testing.assert_equal(alone.spikes, {name: whole.spikes[name] for name in alone.spikes})
@@ -79,7 +112,7 @@ def test_a_cameras_pictures_alarm_as_their_video_does(approach_scene, backend, b
         seen = [stream.see(picture) for picture in pictures]
         with pytest.raises(InputError, match="not uint8"):
             stream.see(pictures[0] / 255)
-    assert seen.index(True) == run(pictures, backend=backend).alarm_frame + behind
+    assert seen.index(True) == run(pictures, "paper", backend=backend).alarm_frame + behind
 
 
 def test_a_stream_refuses_frames_that_it_cannot_take():
@@ -114,10 +147,10 @@ def test_lossless_copies_give_the_same_traces(tmp_path):
         record(tmp_path / "clip.avi", frames),
         record(tmp_path / "turned.mov", sideways, "png", setup=lambda s: s.set_display_rotation(90)),
     ]
-    original = run(frames, whole=True)
+    original = run(frames, "paper", whole=True)
     assert np.ptp(original.traces["lgmd"]) > 0.1
     for copy in copies:
-        same(run(copy, whole=True), original)
+        same(run(copy, "paper", whole=True), original)
 
 
 def test_spikes_convert_to_neo(tiny_agent):
@@ -136,7 +169,7 @@ def test_spikes_convert_to_neo(tiny_agent):
 
 
 def test_a_raster_keeps_each_spike_of_the_middle_row_as_its_bins_widen():
-    raster = Raster(Population("cells", (2, 3, 4)))
+    raster = Raster(Population("cells", (2, 3, 4)), "cells", ("ON", "OFF"))
     raster.add(Spikes(np.array([7, 9, 9]), np.array([5, 0, 19])), 10)
     raster.add(Spikes(np.array([3 * BINS]), np.array([4])), 3 * BINS + 1)
     assert raster.bin_steps == 4
@@ -144,9 +177,9 @@ def test_a_raster_keeps_each_spike_of_the_middle_row_as_its_bins_widen():
 
 
 def test_a_raster_of_a_long_row_keeps_evenly_spread_cells():
-    raster = Raster(Population("cells", (1, 1, 1000)))
+    raster = Raster(Population("cells", (1, 1, 1000)), "cells", ("",))
     raster.add(Spikes(np.zeros(1000, int), np.arange(1000)), 1)
-    assert raster.chosen == "1 in 8" and raster.counts[0, :, 0].tolist() == [1] * 125
+    assert raster.title == "cells\n1 in 8" and raster.counts[0, :, 0].tolist() == [1] * 125
 
 
 def test_a_sketch_keeps_few_pictures_and_the_alarms_although_it_comes_late():
@@ -158,7 +191,7 @@ def test_a_sketch_keeps_few_pictures_and_the_alarms_although_it_comes_late():
 
 
 def test_the_annotated_video_is_red_in_the_alarms_frames(approach_scene, tmp_path):
-    result = run(approach_scene.source, out=tmp_path, video=True)
+    result = run(approach_scene.source, "paper", out=tmp_path, video=True)
     with av.open(str(tmp_path / "annotated.mp4")) as video:
         corners = np.array([frame.to_ndarray(format="rgb24")[4, 4] for frame in video.decode(video=0)], int)
     assert (corners[:, 0] - corners[:, 1] > 100).tolist() == result.alarm.tolist()
@@ -167,14 +200,16 @@ def test_the_annotated_video_is_red_in_the_alarms_frames(approach_scene, tmp_pat
 
 @pytest.mark.slow
 def test_every_real_format_runs(data):
-    paths = [p for p in (data / "formats").iterdir() if p.suffix not in (".txt", ".raw", ".aedat4")]
-    assert len(paths) >= 6
+    paths = list((data / "formats").iterdir())
+    assert len(paths) >= 10
     for path in paths:
-        assert np.ptp(run(path).traces["ffi"]) > 0, path
+        assert (
+            np.ptp(run(path, "paper", sensor=(640, 480) if "evt2" in path.name else None).traces["lgmd"]) > 0
+        ), path
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("command", [["run", "--all"], ["compare"]])
+@pytest.mark.parametrize("command", [["run", "--all", "--agent", "paper"], ["compare"]])
 def test_ten_times_the_length_takes_ten_times_the_work_and_no_more_memory(tmp_path, command):
     frames = read(sample_footage(), size=(320, 136)).array().astype(np.uint8)
     cost = {}
