@@ -19,8 +19,6 @@ class Array:
     def __init__(self, name: str, data: np.ndarray | Path, rate: Fraction) -> None:
         self.name, self.rate, self._data = name, rate, data
         array = self._open()
-        if array.dtype.names:
-            raise InputError(f"{name}: holds records, not pixels; event-camera recordings are not supported")
         if array.dtype.kind not in "buif":
             raise InputError(f"{name}: holds {array.dtype}, not real numbers")
         if array.ndim != 3 and not (array.ndim == 4 and 1 <= array.shape[3] <= 4):
@@ -45,11 +43,7 @@ class Array:
             yield index / self.rate, to_grey(pixels, size, self._white)
 
     def _open(self) -> np.ndarray:
-        if isinstance(self._data, np.ndarray):
-            return self._data
-        cause = "is not a whole .npy file of numbers: it is cut short, or of another kind"
-        with naming(self.name, ValueError, OverflowError, SyntaxError, TokenError, cause=cause):
-            return np.asarray(np.lib.format.open_memmap(self._data, mode="r"))
+        return mapped(self.name, self._data) if isinstance(self._data, Path) else self._data
 
     def _pictures(self) -> Iterator[np.ndarray]:
         """A file is mapped afresh for each block, since mapped pages count as the process's memory."""
@@ -65,6 +59,12 @@ class Array:
                 yield from block
             else:
                 yield from self._open()[part]
+
+
+def mapped(name: str, path: Path) -> np.ndarray:
+    cause = "is not a whole .npy file of numbers: it is cut short, or of another kind"
+    with naming(name, ValueError, OverflowError, SyntaxError, TokenError, cause=cause):
+        return np.asarray(np.lib.format.open_memmap(path, mode="r"))
 
 
 def white_level(name: str, pictures: Iterable[np.ndarray]) -> int:

@@ -40,9 +40,9 @@ class Video:
             if is_cut_short(path, container.format.name):
                 raise InputError(f"{name}: the file is cut short; it breaks off before its end")
             packets = islice(container.demux(stream), PROBED_PACKETS)
-            stamps = [stamp for packet in packets if (stamp := _stamp(container, packet)) is not None]
+            stamps = [ticks for packet in packets if (ticks := stamp(container, packet)) is not None]
             self._tick = stream.time_base or Fraction(1)
-            times = [stamp * self._tick for stamp in sorted(set(stamps))]
+            times = [ticks * self._tick for ticks in sorted(set(stamps))]
             self.rate = frame_rate(name, times, stream.guessed_rate, stream.average_rate or rate)
             seconds = (stream.duration or 0) * self._tick or Fraction(container.duration or 0, av.time_base)
             self.span = seconds - 1 / self.rate if seconds > 1 / self.rate else None
@@ -50,49 +50,24 @@ class Video:
         with closing(self._decode()) as decoded:
             first = [frame for _, frame in islice(decoded, 2)]
         check_count(name, len(first))
-        self._transposed, self._step_x, self._step_y = _orientation(first[0])
+        transposed, _, _ = _orientation(first[0])
         width, height = max(1, round(first[0].width * aspect)), first[0].height
-        self.size = (height, width) if self._transposed else (width, height)
+        self.size = (height, width) if transposed else (width, height)
 
     def frames(self, size: Size) -> Iterator[tuple[Fraction, np.ndarray]]:
-        clock, reformatter = Clock(self.rate), VideoReformatter()
-        for stamp, frame in self._decode():
-            time = clock.time(None if stamp is None else stamp * self._tick)
-            if time is None:
-                continue
-            pixels, white, black = _pixels(frame, reformatter)
-            # Turned after shrinking, when it is cheap.
-            if self._transposed:
-                grey = to_grey(pixels, (size[1], size[0]), white, black).T
-            else:
-                grey = to_grey(pixels, size, white, black)
-            yield time, np.ascontiguousarray(grey[:: self._step_y, :: self._step_x])
+        clock, grey = Clock(self.rate), Grey(size)
+        for ticks, frame in self._decode():
+            if (time := clock.time(None if ticks is None else ticks * self._tick)) is not None:
+                yield time, grey(frame)
 
     @contextmanager
     def _open(self) -> Generator[tuple[InputContainer, av.VideoStream]]:
-        options = {
-            "protocol_whitelist": "file",
-            "format_whitelist": ",".join(av.formats_available - NOT_VIDEO),
-            "framerate": str(self._default_rate),  # for bare streams, which have none
-        }
+        options = open_options(self._default_rate)
         with (
             naming(self.name, FFmpegError, cause="is not a video, or is damaged or cut short"),
             av.open(f"file:{self._path}", container_options=options, metadata_errors="ignore") as container,
         ):
-            yield container, self._main_stream(container)
-
-    def _main_stream(self, container: InputContainer) -> av.VideoStream:
-        streams = [s for s in container.streams.video if not s.disposition & Disposition.attached_pic]
-        if not streams:
-            raise InputError(
-                f"{self.name}: has {'only audio, and ' if container.streams.audio else ''}no video"
-            )
-        stream = max(streams, key=lambda s: bool(s.disposition & Disposition.default))
-        if stream.codec_context is None:
-            raise InputError(f"{self.name}: FFmpeg has no decoder for its video")
-        if stream.width and stream.height:
-            check_size(self.name, (stream.width, stream.height))
-        return stream
+            yield container, main_stream(self.name, container)
 
     def _decode(self) -> Generator[tuple[int | None, av.VideoFrame]]:
         with self._open() as (container, stream):
@@ -108,7 +83,7 @@ class Video:
                         for frame in packet.decode():
                             if frame.is_corrupt:
                                 raise Damaged
-                            yield _stamp(container, frame), frame
+                            yield stamp(container, frame), frame
                             frames += 1
                 if container.format.name == "mpegts" and self._ends_in_half_a_frame(stream.id):
                     raise Damaged
@@ -143,6 +118,39 @@ class Video:
         return len(checksums) > 1
 
 
+class Grey:
+    """Turns a stream's frames into upright grey pictures of one size."""
+
+    def __init__(self, size: Size) -> None:
+        self._size, self._reformatter = size, VideoReformatter()
+        self._orientation: tuple[bool, int, int] | None = None  # only the first frame may state it
+
+    def __call__(self, frame: av.VideoFrame) -> np.ndarray:
+        transposed, step_x, step_y = self._orientation = self._orientation or _orientation(frame)
+        (width, height), (pixels, white, black) = self._size, _pixels(frame, self._reformatter)
+        # Turned after shrinking, when it is cheap.
+        grey = to_grey(pixels, (height, width) if transposed else (width, height), white, black)
+        return np.ascontiguousarray((grey.T if transposed else grey)[::step_y, ::step_x])
+
+
+def open_options(rate: Fraction) -> dict[str, str]:
+    """FFmpeg may open nothing but the input itself. `rate` is for bare streams, which have none."""
+    formats = ",".join(av.formats_available - NOT_VIDEO)
+    return {"protocol_whitelist": "file", "format_whitelist": formats, "framerate": str(rate)}
+
+
+def main_stream(name: str, container: InputContainer) -> av.VideoStream:
+    streams = [s for s in container.streams.video if not s.disposition & Disposition.attached_pic]
+    if not streams:
+        raise InputError(f"{name}: has {'only audio, and ' if container.streams.audio else ''}no video")
+    stream = max(streams, key=lambda s: bool(s.disposition & Disposition.default))
+    if stream.codec_context is None:
+        raise InputError(f"{name}: FFmpeg has no decoder for its video")
+    if stream.width and stream.height:
+        check_size(name, (stream.width, stream.height))
+    return stream
+
+
 def _whole_packets(container: InputContainer, stream: av.VideoStream) -> Iterator[av.Packet]:
     """The stream's packets, raising `Damaged` if one is broken or missing."""
     demuxer = container.format.name.split(",")[0]
@@ -167,7 +175,7 @@ def _whole_packets(container: InputContainer, stream: av.VideoStream) -> Iterato
         raise Damaged
 
 
-def _stamp(container: InputContainer, item: av.Packet | av.VideoFrame) -> int | None:
+def stamp(container: InputContainer, item: av.Packet | av.VideoFrame) -> int | None:
     # AVI stores no presentation times, and FFmpeg's guesses at them come out of order.
     return item.dts if container.format.name == "avi" else item.pts
 

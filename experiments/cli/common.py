@@ -16,7 +16,7 @@ from typer import Argument, Option
 BACKENDS = "rate, fast, brian2, brian2-cpp, nengo, loihi or fast-loihi"
 LOG_SECONDS = 10  # between lines of progress, where there is no terminal to draw a bar on
 
-Input = Annotated[str, Argument(metavar="INPUT", help="A video, a folder of images or a .npy file.")]
+Input = Annotated[str, Argument(metavar="INPUT", help="A video, a folder of images, a .npy or event file.")]
 Set = Annotated[str, Argument(metavar="SET", help="A folder with clips.csv: path,label,contact_time.")]
 Agent = Annotated[str, Option("--agent", metavar="A", help="An agent file, or a built-in agent's name.")]
 Backend = Annotated[str, Option("--backend", metavar="B", help=f"{BACKENDS}.")]
