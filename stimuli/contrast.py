@@ -14,10 +14,11 @@ class Contrast:
     """Log luminance, less its running mean in each pixel; centre less surround; over its local mean size.
 
     `adaptation` is the running mean's time constant in frames, and `faint` the contrast that counts as noise.
+    Without gain `control`, contrast is divided by `faint` alone.
     """
 
-    def __init__(self, adaptation: float = 8.0, faint: float = 0.012) -> None:
-        self._pace, self._faint = np.float32(1 / (1 + adaptation)), np.float32(faint)
+    def __init__(self, adaptation: float = 8.0, faint: float = 0.012, control: bool = True) -> None:
+        self._numbers = np.float32([1 / (1 + adaptation), faint, control])
         self._mean: np.ndarray | None = None
 
     def __call__(self, frames: np.ndarray) -> list[np.ndarray]:
@@ -27,12 +28,13 @@ class Contrast:
             self._mean = light[0].copy()
         count, height, width = light.shape
         scales = [np.empty((count, height >> n, width >> n), np.float32) for n in range(SCALES)]
-        _contrast(light, self._mean, self._pace, self._faint, tuple(scales))
+        _contrast(light, self._mean, self._numbers, tuple(scales))
         return scales
 
 
 @njit(cache=True, nogil=True, error_model="numpy")
-def _contrast(light: np.ndarray, mean: np.ndarray, pace: float, faint: float, scales: tuple) -> None:
+def _contrast(light: np.ndarray, mean: np.ndarray, numbers: np.ndarray, scales: tuple) -> None:
+    pace, faint, control = numbers
     line = np.empty(light.shape[2] + 8, np.float32)
     for frame in range(len(light)):
         image = light[frame] - mean
@@ -44,7 +46,7 @@ def _contrast(light: np.ndarray, mean: np.ndarray, pace: float, faint: float, sc
             band -= _blurred(band, line, _BINOMIAL, 2)
             usual, quanta = _blurred(np.abs(band), line, _BINOMIAL, 2).ravel(), scale[frame].ravel()
             for n, value in enumerate(band.ravel()):
-                whole = np.rint(np.float32(GAIN) * value / (usual[n] + faint))
+                whole = np.rint(np.float32(GAIN) * value / (control * usual[n] + faint))
                 quanta[n] = min(max(whole, np.float32(-MOST)), np.float32(MOST))
 
 

@@ -117,16 +117,26 @@ def write_set(clips: Sequence[Labelled], folder: str | Path, overwrite: bool = F
         )
 
 
-def load(clip: Labelled, size: Size = (100, 80), fps: float = 25.0, source_fps: float | None = None) -> Clip:
-    """The clip as a stream. `source_fps` serves if neither its file nor its label has a rate."""
-    return read(clip.source, size=size, fps=fps, source_fps=clip.fps or source_fps)
+def load(
+    clip: Labelled,
+    size: Size = (100, 80),
+    fps: float = 25.0,
+    source_fps: float | None = None,
+    sensor: Size | None = None,
+) -> Clip:
+    """The clip as a stream. `source_fps` and `sensor` serve where neither its file nor its label tells."""
+    return read(clip.source, size=size, fps=fps, source_fps=clip.fps or source_fps, sensor=sensor)
 
 
 def load_frames(
-    clip: Labelled, size: Size = (100, 80), fps: float = 25.0, source_fps: float | None = None
+    clip: Labelled,
+    size: Size = (100, 80),
+    fps: float = 25.0,
+    source_fps: float | None = None,
+    sensor: Size | None = None,
 ) -> np.ndarray:
     """The whole clip in memory, with its contact time checked."""
-    frames = load(clip, size, fps, source_fps).array()
+    frames = load(clip, size, fps, source_fps, sensor).array()
     clip.check_contact(len(frames), fps)
     return frames
 

@@ -13,10 +13,12 @@ from ..detector import Detector, Readout
 from ..parts import Parts, assembled, mean, recruits
 from ..simulator import Currents
 from .agent import FlyAgent, Output
-from .layers import FIELD, FIELD_TAU, SCALES, Layer
+from .layers import ACTIVITY, FIELD, FIELD_TAU, SCALES, Layer
 
 LEVELS, LEVEL = 64, 0.25  # cells that share a trace, and the value between one and the next
 OPPONENT = np.array([[1, -1], [-1, 1]])
+# The field's cells at a scale are right, left, down, up and activity. A signed value takes two of them.
+SIGNED = np.kron(np.eye(len(SCALES)), [[1, -1, 0, 0, 0], [0, 0, 1, -1, 0], [0, 0, 0, 0, 1]])
 
 
 def detector(agent: FlyAgent, whole: bool = False) -> Detector:
@@ -59,7 +61,7 @@ def _motion(size: tuple[int, int]) -> Parts:
 
 def _field() -> Parts:
     """Motion cells that a cell's direction leaves alone excite it, and those that it silences inhibit it."""
-    opponent = np.kron(np.eye(2), np.kron(-OPPONENT, np.ones(2)))
+    opponent = np.vstack([np.kron(np.eye(2), np.kron(-OPPONENT, np.ones(2))), np.full(8, ACTIVITY)])
     kernels = {
         f"motion_{n + 1}": Kernel(
             np.kron(np.eye(len(SCALES))[:, [n]], opponent)[..., None, None] * np.ones((pool, pool)) / pool**2,
@@ -68,16 +70,23 @@ def _field() -> Parts:
         )
         for n, (_, pool) in enumerate(SCALES)
     }
-    yield from _rectifier("field", (2 * FIELD[0], *FIELD[1:]), FIELD_TAU, np.zeros(1), kernels)
+    yield from _rectifier("field", (SIGNED.shape[1], *FIELD[1:]), FIELD_TAU, np.zeros(1), kernels)
 
 
 def _stack(name: str, layers: Sequence[Layer]) -> Parts:
-    source, shape = "field", FIELD
+    """A population has one time constant, so a layer with several is learned_2a, learned_2b and so on."""
+    sources, shape = ["field"], FIELD
     for n, layer in enumerate(layers, 1):
-        shape, padding = layer.geometry(shape)
-        weights = layer.weights if n > 1 else np.kron(layer.weights, np.array([1, -1])[:, None, None])
-        kernels = {source: Kernel(weights, layer.stride, padding)}
-        yield from _rectifier(source := f"{name}_{n}", shape, layer.tau, np.array(layer.bias), kernels)
+        (shape, padding), count = layer.geometry(shape), len(layer.taus)
+        weights = layer.weights if n > 1 else np.einsum("ckij,kf->cfij", layer.weights, SIGNED)
+        names = [f"{name}_{n}{letter * (count > 1)}" for letter in "abcd"[:count]]
+        for cells, tau, rows, bias in zip(
+            names, layer.taus, np.split(weights, count), np.split(np.array(layer.bias), count), strict=True
+        ):
+            parts = zip(sources, np.split(rows, len(sources), axis=1), strict=True)
+            kernels = {source: Kernel(part, layer.stride, padding) for source, part in parts}
+            yield from _rectifier(cells, (len(rows), *shape[1:]), tau, bias, kernels)
+        sources = names
 
 
 def _rectifier(name: str, shape: Shape, tau: float, bias: np.ndarray, kernels: dict[str, Kernel]) -> Parts:
@@ -93,7 +102,7 @@ def _rectifier(name: str, shape: Shape, tau: float, bias: np.ndarray, kernels: d
         return np.rint(values / (grains * grain)) * grains * grain
 
     biases = rounded(bias[:, None, None] / FRAME, 16)
-    yield Population(name, shape, tau_synapse=tau, bias=biases, floor=grain - 0.5)
+    yield Population(name, shape, tau_synapse=tau, bias=biases, floor=grain - 0.5, grain=grain)
     for source, kernel in kernels.items():
         yield Projection(
             source, name, Kernel(rounded(share * kernel.weights, 64), kernel.stride, kernel.padding)

@@ -30,7 +30,7 @@ def layers() -> tuple[Layer, ...]:
             outward = GAIN * bump / bump.sum() * (bump > 0.1)
             mirrored = -np.flip(outward, 1 - axis)
             one, other = outward + OPPOSITE * mirrored, mirrored + OPPOSITE * outward
-            channels = np.kron(shares, np.eye(2)[axis])[:, None, None]
+            channels = np.kron(shares, np.eye(3)[axis])[:, None, None]
             arms += [channels * one, channels * (one - other)]
     sizes = np.eye(len(REACHES))
     (_, rows, columns), _ = geometry(FIELD, 1, KERNEL, STRIDE)

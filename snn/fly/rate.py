@@ -4,6 +4,7 @@ frames ─ Motion ─ Cells (one for each stack) ─ decide
 """
 
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 from numba import njit
@@ -11,7 +12,7 @@ from numba import njit
 from ...stimuli.contrast import Contrast
 from ..agent import FRAME
 from .agent import FlyAgent
-from .layers import FIELD, FIELD_TAU, SCALES, Layer
+from .layers import ACTIVITY, FIELD, FIELD_TAU, SCALES, Layer
 
 Values = dict[str, np.ndarray]
 BLOCK = 8  # frames taken at a time, to stay in the processor's cache
@@ -39,7 +40,8 @@ class Decision:
     """From `FlyRates.responses` to traces and alarms."""
 
     def __init__(self, agent: FlyAgent, whole: bool = False) -> None:
-        self._outputs, self._smooth = agent.outputs(whole), LowPass(agent.genes.integration)
+        self._outputs = agent.outputs(whole)
+        self._smooth = LowPass(np.full(len(self._outputs), agent.genes.integration))
         self.stacks = sorted({stack for output in self._outputs.values() for stack in output.weights})
 
     def __call__(self, responses: Mapping[str, np.ndarray]) -> tuple[Values, Values]:
@@ -55,13 +57,13 @@ class Motion:
     """From frames to the field, as float32 (n, height, width, channels)."""
 
     def __init__(self, contrast: Contrast | None = None) -> None:
-        self._contrast, self._smooth = contrast or Contrast(), LowPass(FIELD_TAU)
+        self._contrast, self._smooth = contrast or Contrast(), LowPass(np.full(np.prod(FIELD), FIELD_TAU))
         self._last: list[np.ndarray] = []
 
     def __call__(self, frames: np.ndarray) -> np.ndarray:
         scales, field = self._contrast(frames), np.zeros((len(frames), *FIELD[1:], FIELD[0]), np.float32)
         for n, (now, (stride, pool)) in enumerate(zip(scales, SCALES, strict=True)):
-            _add_motion(now, self._last[n] if self._last else 0 * now[0], stride, pool, field, 2 * n)
+            _add_motion(now, self._last[n] if self._last else 0 * now[0], stride, pool, field, 3 * n)
         self._last = [scale[-1] for scale in scales]
         return fired(self._smooth(field))
 
@@ -78,7 +80,8 @@ class Cells:
             inside = (y >= 0) & (y < before[1]) & (x >= 0) & (x < before[2])
             places = np.where(inside, y * before[2] + x, -1).reshape(shape[1] * shape[2], -1)
             weights = layer.weights.transpose(2, 3, 1, 0).reshape(-1, shape[0]).astype(np.float32)
-            self._layers.append((places, weights, np.float32(layer.bias), LowPass(layer.tau)))
+            taus = np.tile(np.repeat(layer.taus, shape[0] // len(layer.taus)), len(places))
+            self._layers.append((places, weights, np.float32(layer.bias), LowPass(taus)))
             before = shape
 
     def __call__(self, field: np.ndarray) -> np.ndarray:
@@ -92,56 +95,57 @@ class Cells:
 
 
 class LowPass:
-    """Along the first axis and in place, with the mean delay of a synapse of `tau` ms."""
+    """Along the first axis and in place, with the mean delay of a synapse of each value's tau, in ms."""
 
-    def __init__(self, tau: float) -> None:
-        self._kept, self._last = np.float32(kept(tau)), None
+    def __init__(self, taus: np.ndarray) -> None:
+        self._kept = (taus / (taus + FRAME)).astype(np.float32)
+        self._last = np.zeros_like(self._kept)
 
     def __call__(self, values: np.ndarray) -> np.ndarray:
-        rows = values.reshape(len(values), -1)
-        self._last = np.zeros_like(rows[0]) if self._last is None else self._last
+        rows = values.reshape(len(values), len(self._kept)).astype(np.float32, copy=False)
         _low_pass(rows, self._last, self._kept)
         return rows.reshape(values.shape)
 
 
-def kept(tau: float, interval: float = FRAME) -> float:
-    """The share of a low-pass's value that outlasts one sample."""
-    return tau / (tau + interval)
-
-
-def fired(drive: np.ndarray) -> np.ndarray:
+def fired(drive: Any) -> Any:
     """Spikes a frame for a drive of so many thresholds. A reset loses half a step's charge, on average."""
     return drive / (1 + abs(drive) * (0.5 / FRAME))
 
 
 @njit(cache=True, nogil=True)
-def _low_pass(rows: np.ndarray, last: np.ndarray, kept: float) -> None:
+def _low_pass(rows: np.ndarray, last: np.ndarray, kept: np.ndarray) -> None:
     for row in rows:
         for n in range(len(row)):
-            value = row[n] + kept * (last[n] - row[n])
-            row[n] = last[n] = value if abs(value) > 1e-12 else 0  # subnormal numbers are slow
+            value = row[n] + kept[n] * (last[n] - row[n])
+            row[n] = last[n] = value * (abs(value) > np.float32(1e-12))  # subnormal numbers are slow
 
 
 @njit(cache=True, nogil=True)
 def _add_motion(
-    frames: np.ndarray, last: np.ndarray, stride: int, pool: int, field: np.ndarray, to: int
+    frames: np.ndarray, last: np.ndarray, stride: int, pool: int, field: np.ndarray, channel: int
 ) -> None:
-    """|c(x, t) − c(x + 1, t − 1)| − |c(x + 1, t) − c(x, t − 1)| on each axis, averaged over a field cell."""
-    (count, height, width), outside = frames.shape, np.zeros(frames.shape[2], np.float32)
-    across, down = np.empty(width, np.float32), np.empty(width, np.float32)
+    """|c(x, t) − c(x + 1, t − 1)| − |c(x + 1, t) − c(x, t − 1)| on each axis, and the sum of all four terms."""
+    (count, height, width), share = frames.shape, np.float32(1 / pool**2)
+    now, then = np.zeros((height + 1, width + 1), np.float32), np.zeros((height + 1, width + 1), np.float32)
+    across, down, both = np.empty(width, np.float32), np.empty(width, np.float32), np.empty(width, np.float32)
+    now[:height, :width] = last
     for frame in range(count):
-        now, then = frames[frame], frames[frame - 1] if frame else last
+        now, then = then, now
+        for y in range(height):
+            for x in range(width):
+                now[y, x] = frames[frame, y, x]
         for row in range(field.shape[1]):
-            across[:] = down[:] = 0
+            across[:] = down[:] = both[:] = 0
             for y in range(row * pool * stride, (row + 1) * pool * stride, stride):
-                a, b = now[y], then[y]
-                a_below, b_below = (now[y + 1], then[y + 1]) if y + 1 < height else (outside, outside)
-                for x in range(width - 1):
-                    across[x] += abs(a[x] - b[x + 1]) - abs(a[x + 1] - b[x])
-                across[-1] += abs(a[-1]) - abs(b[-1])
                 for x in range(width):
-                    down[x] += abs(a[x] - b_below[x]) - abs(a_below[x] - b[x])
+                    left, right = abs(now[y, x] - then[y, x + 1]), abs(now[y, x + 1] - then[y, x])
+                    upper, lower = abs(now[y, x] - then[y + 1, x]), abs(now[y + 1, x] - then[y, x])
+                    across[x] += left - right
+                    down[x] += upper - lower
+                    both[x] += left + right + upper + lower
             for column in range(field.shape[2]):
-                for x in range(column * pool * stride, (column + 1) * pool * stride, stride):
-                    field[frame, row, column, to] += across[x] * np.float32(1 / pool**2)
-                    field[frame, row, column, to + 1] += down[x] * np.float32(1 / pool**2)
+                for n in range(pool):
+                    x = (column * pool + n) * stride
+                    field[frame, row, column, channel] += share * across[x]
+                    field[frame, row, column, channel + 1] += share * down[x]
+                    field[frame, row, column, channel + 2] += share * np.float32(ACTIVITY) * both[x]

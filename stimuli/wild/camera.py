@@ -9,6 +9,7 @@ from ..render import Scene, exposer
 from .paints import Dice
 
 SIZE, FPS = (100, 80), 25
+LEAST_PIXELS = 120  # that a threat must stand out in, 0.2 s before it collides
 _Y, _X = np.meshgrid(*(np.linspace(-1, 1, side, dtype=np.float32) for side in SIZE[::-1]), indexing="ij")
 
 
@@ -18,7 +19,7 @@ def footage(dice: Dice, scene: Scene, windscreen: bool) -> np.ndarray:
     if scene.contact_time is not None:
         taken = np.minimum(taken, scene.contact_time)
     times, order = np.unique(taken, return_inverse=True)
-    aspect = dice.pick((16 / 9, 4 / 3, 5 / 4), (5, 2, 1)) if scene.aspect is None else scene.aspect
+    aspect = dice.pick((16 / 9, 4 / 3, 5 / 4), (5, 2, 1))
     pictures = exposer(replace(scene, aspect=aspect), SIZE, dice)(times)
     pictures = _sensor(dice, _glass(dice, pictures, times, scene.ambient < 1, windscreen), times)[order]
     if dice.chance(0.4):
@@ -30,6 +31,16 @@ def footage(dice: Dice, scene: Scene, windscreen: bool) -> np.ndarray:
     before, share = place.astype(int), (place % 1).astype(np.float32)[:, None, None]
     frames = pictures[before] * (1 - share) + pictures[np.minimum(before + 1, len(shown) - 1)] * share
     return np.rint(frames).clip(0, 255).astype(np.uint8)
+
+
+def clear_case(scene: Scene, threat: int) -> Scene | None:
+    """None if the scene's last `threat` bodies collide unseen: hidden, tiny or as grey as their background."""
+    if scene.contact_time is None:
+        return scene
+    moment, rng = np.array([scene.contact_time - 0.2]), np.random.default_rng
+    views = (replace(scene, bodies=bodies, aspect=1.5) for bodies in (scene.bodies, scene.bodies[:-threat]))
+    seen, unseen = (exposer(view, SIZE, rng(0))(moment).clip(0, 255) + 16 for view in views)
+    return scene if np.count_nonzero(np.abs(np.log(seen / unseen)) > 0.15) >= LEAST_PIXELS else None
 
 
 def _timing(dice: Dice, duration: float) -> tuple[np.ndarray, np.ndarray]:

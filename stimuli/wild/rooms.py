@@ -7,6 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from ..render import Body, Pose, Scene, Track, rotations, sample
+from .camera import clear_case
 from .figures import thing
 from .paints import Dice, surface
 from .traffic import HORIZON
@@ -33,15 +34,14 @@ def encounter(dice: Dice, duration: float, collides: bool, backdrop: Callable | 
         return Pose(x, np.maximum(y, 1) if flying else np.maximum(y - height, 0) + 1, z)
 
     things = thing(dice, track, grey)
-    if backdrop:
-        return Scene(
-            things, duration, camera, when if collides else None, fov, sky=backdrop, light=_lamp(dice)
-        )
-    clear = np.vstack([sample(path, np.linspace(0, duration + 1, 40))[:, :3] for path in (camera, track)])
-    room = _room(dice, grey, speed * (duration + HORIZON + 0.5) + dice.scale(12, 80), clear)
-    shake = dice.scale(0.05, 1.5) * dice.chance(0.7 if moving else 0.25)
-    scene = Scene([*room, *things], duration, camera, when if collides else None, fov, shake=shake)
-    return replace(scene, sky=grey * dice.uniform(0.9, 1.25), light=_lamp(dice))
+    scene = Scene(things, duration, camera, when if collides else None, fov, sky=backdrop or grey)
+    if not backdrop:
+        times = np.linspace(0, duration + 1, 40)
+        clear = np.vstack([sample(path, times)[:, :3] for path in (camera, track)])
+        room = _room(dice, grey, speed * (duration + HORIZON + 0.5) + dice.scale(12, 80), clear)
+        shake = dice.scale(0.05, 1.5) * dice.chance(0.7 if moving else 0.25)
+        scene = replace(scene, bodies=[*room, *things], shake=shake, sky=grey * dice.uniform(0.9, 1.25))
+    return clear_case(replace(scene, light=_lamp(dice)), len(things))
 
 
 def wall(dice: Dice, duration: float, collides: bool) -> Scene | None:

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..render import Pose, Scene, Track
+from .camera import clear_case
 from .figures import Figure, obstacle, person, vehicle
 from .paints import Dice
 from .street import LANE, Street
@@ -86,8 +87,9 @@ def drive(dice: Dice, duration: float, collides: bool) -> Scene | None:
         pose = track(times)
         return Pose(pose.x, height, pose.z, pose.yaw + yaw, pitch + np.interp(times, t, dive), roll)
 
-    return Scene(
-        [*bodies, *figure.bodies(theirs.track(street))],
+    threat = figure.bodies(theirs.track(street))
+    scene = Scene(
+        [*bodies, *threat],
         duration,
         camera,
         contact * TICK if collides else None,
@@ -95,6 +97,7 @@ def drive(dice: Dice, duration: float, collides: bool) -> Scene | None:
         shake=dice.scale(0.02, 0.45) * (pace > 0),
         **_weather(dice, night),
     )
+    return clear_case(scene, len(threat))
 
 
 def roadside(dice: Dice, duration: float, collides: bool) -> Scene | None:
