@@ -36,7 +36,7 @@ with warnings.catch_warnings(action="ignore"):  # see cores.py
 def chip_graph(quantised: Circuit, chips: int) -> Graph:
     """With the driven cells and their delay lines marked for the host."""
     fewest_cores([p for p in quantised.populations if not p.driven], chips)  # before any large array is made
-    graph = Graph(quantised)
+    graph = Graph(quantised, for_chip=True)
     nengo_loihi.add_params(graph.network)
     for name in graph.inputs:
         graph.network.config[graph.ensembles[name]].on_chip = False

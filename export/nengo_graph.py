@@ -35,6 +35,10 @@ DT = 0.001
 BATCH = 10  # steps between emptyings of the probes, which hold a value for every cell and step
 
 
+def _decayed(x: np.ndarray, kept: float, grain: float | None) -> np.ndarray:
+    return np.trunc(x * (kept / grain)) * grain if grain else x * kept
+
+
 class Cells(NeuronType):
     """A population's neurons. Nengo's own types interpolate spike times, and so fire differently."""
 
@@ -54,7 +58,7 @@ class Cells(NeuronType):
     def step(self, dt: float, J: np.ndarray, output: np.ndarray, **state: np.ndarray) -> None:
         cells, voltage, silent = self.population, state["voltage"], state["refractory_steps"]
         if cells.membrane_decay != 1:
-            voltage *= cells.membrane_decay
+            voltage[:] = _decayed(voltage, cells.membrane_decay, cells.grain)
         voltage += J
         if cells.floor > -np.inf:
             np.maximum(voltage, cells.floor, out=voltage)
@@ -82,20 +86,23 @@ class Cells(NeuronType):
 
 
 class Decay(Synapse):
-    """A current that jumps by what arrives, and keeps the share `kept` of itself each step."""
+    """A current that jumps by what arrives, and keeps the share `kept` of itself each step, in whole grains."""
 
     kept: Any = NumberParam("kept", readonly=True)
+    grain: Any = NumberParam("grain", optional=True, readonly=True)
 
-    def __init__(self, kept: float) -> None:
+    def __init__(self, kept: float, grain: float | None = None) -> None:
         super().__init__()
-        self.kept = kept
+        self.kept, self.grain = kept, grain
 
     def make_state(self, shape_in: Any, shape_out: Any, dt: float, dtype: Any = None, y0: Any = None) -> dict:
         return {"current": np.zeros(shape_out, dtype)}
 
     def make_step(self, shape_in: Any, shape_out: Any, dt: float, rng: Any, state: Any) -> Callable:
-        current, kept = state["current"], self.kept
-        return lambda _, arriving: np.add(kept * current, arriving, out=current) if kept else arriving
+        current, kept, grain = state["current"], self.kept, self.grain
+        return lambda _, spikes: (
+            np.add(_decayed(current, kept, grain), spikes, out=current) if kept else spikes
+        )
 
 
 class DelayLine(nengo.Process):
@@ -147,9 +154,13 @@ def _build_pooling(model: Model, pooling: Pooling, spikes: Signal, **_: Any) -> 
 
 
 class Graph:
-    """A circuit's network. `inputs` are nodes that give the driven cells what `currents` now holds."""
+    """A circuit's network. `inputs` are nodes that give the driven cells what `currents` now holds.
 
-    def __init__(self, circuit: Circuit) -> None:
+    Rounding a sum is not summing the rounded, so projections onto cells with a grain meet in a node, and
+    share one synapse. A graph `for_chip` has no such nodes, as Loihi's cells do that themselves.
+    """
+
+    def __init__(self, circuit: Circuit, for_chip: bool = False) -> None:
         self.circuit = circuit
         self.network = nengo.Network(label="lobula", seed=0)
         self.currents = {p.name: np.zeros(p.size) for p in circuit.populations if p.driven}
@@ -157,8 +168,15 @@ class Graph:
         with self.network:
             self.ensembles = {p.name: _ensemble(p) for p in circuit.populations}
             self.inputs = {name: self._input(name) for name in self.currents}
-            for projection in circuit.projections:
-                self._connect(projection)
+            for cells in circuit.populations:
+                incoming = [p for p in circuit.projections if p.post == cells.name]
+                target, synapse = self.ensembles[cells.name].neurons, Decay(cells.synapse_decay, cells.grain)
+                if cells.grain and cells.synapse_decay and len(incoming) > 1 and not for_chip:
+                    meeting = nengo.Node(size_in=cells.size, label=f"{cells.name}, arriving")
+                    nengo.Connection(meeting, target, synapse=synapse)
+                    target, synapse = meeting, None
+                for projection in incoming:
+                    self._connect(projection, target, synapse)
 
     def _input(self, name: str) -> nengo.Node:
         node = nengo.Node(lambda _: self.currents[name], label=f"{name} currents")
@@ -175,19 +193,14 @@ class Graph:
             self._lines[name, delay] = line
         return self._lines.get((name, delay), neurons)
 
-    def _connect(self, projection: Projection) -> None:
+    def _connect(self, projection: Projection, target: Any, synapse: Decay | None) -> None:
         if isinstance(projection.synapses, Pool):
             transform = Pooling(Stages.of(self.circuit, projection))
         else:
             matrix = csr_matrix(self.circuit.matrix(projection))
             transform = nengo.Sparse(matrix.shape, init=matrix)
-        nengo.Connection(
-            self._source(projection.pre, projection.delay),
-            self.ensembles[projection.post].neurons,
-            transform=transform,
-            synapse=Decay(self.circuit[projection.post].synapse_decay),
-            label=projection.name,
-        )
+        source = self._source(projection.pre, projection.delay)
+        nengo.Connection(source, target, transform=transform, synapse=synapse, label=projection.name)
 
 
 def _ensemble(population: Population) -> nengo.Ensemble:

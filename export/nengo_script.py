@@ -3,7 +3,7 @@
 from pathlib import Path
 from pprint import pformat
 
-from ..snn.agent import Agent
+from ..snn.agent import AnyAgent
 from ..stimuli.files import atomic
 
 # Only literals are filled in, so nothing in an agent can become code.
@@ -13,17 +13,16 @@ SCRIPT = '''\
 import sys
 
 from lobula.export.nengo_graph import Nengo
-from lobula.snn.agent import Agent
+from {module} import {kind}
 from lobula.snn.simulator import Activity
-from lobula.snn.yue_rind import detector
 from lobula.stimuli.clip import read
 from lobula.stimuli.sets import render_scene
 
-agent = Agent.model_validate(
+agent = {kind}.model_validate(
 {agent}
 )
 subsystem = agent.genes.subsystem
-cells = detector(agent){only}
+cells = agent.detector(whole={whole})
 
 backend = Nengo(cells.circuit)
 model = backend.network  # an ordinary nengo.Network: add your probes, nodes and ensembles here
@@ -46,11 +45,13 @@ if __name__ == "__main__":
 '''
 
 
-def export_nengo(agent: Agent, path: Path, every_subsystem: bool = False) -> None:
+def export_nengo(agent: AnyAgent, path: Path, every_subsystem: bool = False) -> None:
     literal = pformat(agent.model_dump(), sort_dicts=False, compact=True, width=106)
     script = SCRIPT.format(
         agent="\n".join(f"    {line}" for line in literal.splitlines()),
-        only="" if every_subsystem else ".only(subsystem)",
+        module=type(agent).__module__,
+        kind=type(agent).__name__,
+        whole=bool(every_subsystem),
     )
     with atomic(path) as scratch:
         scratch.write_text(script, encoding="utf-8")

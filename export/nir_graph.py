@@ -39,6 +39,7 @@ class NirGraph:
         self.circuit, self._delay_nodes = circuit, delay_nodes
         self._nodes: dict[str, Any] = {}
         self._edges: list[tuple[str, str]] = []
+        self._inlets: dict[str, str] = {}  # by population, the node that its projections reach
         self._sources: dict[tuple[str, int], str] = {}
         self.report: dict[str, Any] = {"dt": DT, "inputs": {}, "populations": {}, "not_expressed": []}
         populations = [p for p in circuit.populations if not p.driven]
@@ -98,10 +99,11 @@ class NirGraph:
         # What the bias has built up in the steps that the lag skips.
         head_start = np.maximum(np.multiply(cells.bias, self._lags[cells.name]), cells.floor)
         lacking = {
-            "starting voltage": not leak and head_start.any() and ("v_start", head_start.tolist()),
+            "starting voltage": not leak and head_start.any() and ("v_start", (scale * head_start).tolist()),
             "floor": cells.floor > -math.inf and not memoryless and ("v_floor", scale * cells.floor),
             "refractory time": cells.refractory and ("refractory_steps", cells.refractory),
             "drop": cells.drop and not memoryless and ("v_drop", scale * cells.drop),
+            "rounding to grains": cells.grain and ("v_grain", scale * cells.grain),
         }
         for feature, entry in lacking.items():
             if entry:
@@ -111,7 +113,18 @@ class NirGraph:
             self._state(
                 f"population {cells.name}: its bias is v_leak, but v must start at 0, `lag` steps early"
             )
-        self.report["populations"][cells.name] = {"node": self._add(cells.name, node), **node.metadata}
+        current = None
+        if not leak and fade < 1:  # IF has no synaptic current, so it gets a node for one
+            current = self._add(f"{cells.name}_current", nir.LI(full(DT / fade), full(1), rest))
+            if rest.any():
+                self._state(
+                    f"population {cells.name}: its bias is the v_leak of {current}, which must start there"
+                )
+        name = self._add(cells.name, node, current)
+        self._inlets[cells.name], self.report["populations"][cells.name] = (
+            current or name,
+            {"node": name, **node.metadata},
+        )
 
     def _source(self, projection: Projection) -> str:
         """The node that gives the projection's spikes with the delay that the lags leave."""
@@ -138,7 +151,8 @@ class NirGraph:
 
     def _add_projection(self, projection: Projection, carries_bias: bool) -> None:
         pre, post = self.circuit[projection.pre], self.circuit[projection.post]
-        bias = np.float32(carries_bias and post.membrane_decay == 1) * post.biases.astype(np.float32)
+        carries_bias &= post.membrane_decay == 1 and not post.synapse_decay
+        bias = np.float32(carries_bias) * post.biases.astype(np.float32)
         nodes: list[Any] = []
         if _is_convolution(projection, self._flat):
             assert isinstance(projection.synapses, Kernel)
@@ -159,7 +173,7 @@ class NirGraph:
         last = self._source(projection)
         for node in nodes:
             last = self._add(f"{pre.name}_to_{post.name}_{type(node).__name__.lower()}", node, last)
-        self._edges.append((last, self._node(post.name)))
+        self._edges.append((last, self._inlets[post.name]))
 
 
 def _refuse_what_nir_lacks(circuit: Circuit) -> None:
@@ -172,10 +186,8 @@ def _refuse_what_nir_lacks(circuit: Circuit) -> None:
     for cells in (p for p in circuit.populations if not p.driven):
         if not upstream([cells.name], circuit.projections) & driven:
             raise CircuitError(f"population {cells.name}: no input reaches it, which a NIR node needs")
-        if cells.synapse_decay == 1 or (cells.synapse_decay and cells.membrane_decay == 1):
-            raise CircuitError(
-                f"population {cells.name}: in NIR, a synaptic current and its membrane both have to leak"
-            )
+        if cells.synapse_decay == 1:
+            raise CircuitError(f"population {cells.name}: in NIR, a synaptic current has to leak")
 
 
 def _dense(circuit: Circuit, projection: Projection, bias: np.ndarray) -> list[Any]:

@@ -131,7 +131,8 @@ def _rounded(inputs: Inputs) -> tuple[ChipPopulation, list[Projection]]:
 
 def _in_grains(inputs: Inputs, scale: float) -> Inputs:
     cells = inputs.population
-    numbers = {name: getattr(cells, name) * scale for name in ("threshold", "bias", "floor")}
+    numbers = {name: getattr(cells, name) * scale for name in ("threshold", "bias")}
+    numbers["floor"] = cells.floor * scale if cells.floor > -math.inf else 1.0 - chip.STATE_LIMIT
     numbers |= {"grain": 1.0, "scale": scale * getattr(cells, "scale", 1)}
     projections = [_with(p, values_of(p) * scale) for p in inputs.projections]
     return Inputs(ChipPopulation(**vars(cells) | numbers), projections, inputs.channel_sizes)

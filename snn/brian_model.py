@@ -10,7 +10,7 @@ With every feature in use, a cell's step is
     silent -= int(silent > 0)
 
 and then, if v > v_threshold, its reset and `I_post += w`. Differential equations would leave the order of
-these updates to an integrator.
+these updates to an integrator. Cells with a grain also round what each decay leaves.
 """
 
 import math
@@ -44,6 +44,8 @@ DECLARATIONS = {
     "bias": "volt/second",
     "membrane_decay": "1",
     "synapse_decay": "1",
+    "grain": "volt/second",  # this and its inverse are 0 for cells that have none
+    "per_grain": "second/volt",
     "refractory_steps": "integer",
     "channel": "integer",  # which tally counts the cell's spikes
 }
@@ -143,12 +145,17 @@ class Model:
             return f"clip({v}, v_floor, inf*volt)" if "v_floor" in uses else v
 
         leak = "*membrane_decay" if "membrane_decay" in uses else ""
+        if any(p.grain and 0 < p.membrane_decay < 1 for p in populations):
+            grains = "floor(abs(v)/ms*per_grain + 0.5)"  # volts do not hold them exactly
+            leak += f"*int(grain == 0*volt/second) + sign(v)*floor({grains}*membrane_decay)*grain*ms"
         inputs = " + ".join(term for term in ("I", "bias", "drive") if term in uses)
         charge = f" + ({inputs})*ms" if inputs else ""
         update = [f"v = {floored('v')}{leak}" if direct else f"v = {floored(f'v{leak}{charge}')}"]
         reset = ["v = (v - v_drop)*int(v_drop > 0*volt)" if "v_drop" in uses else "v = 0*volt", "tally += 1"]
         if "I" in uses:
             update.append("I *= synapse_decay" if "synapse_decay" in uses else "I = 0*volt/second")
+        if {"I", "grain"} <= uses:
+            update.append("I = I*int(grain == 0*volt/second) + sign(I)*floor(abs(I)*per_grain)*grain")
         if "refractory_steps" in uses:
             uses.add("silent")
             update += ["v *= int(silent == 0)", "silent -= int(silent > 0)"]
@@ -226,6 +233,8 @@ def _numbers(p: Population, place: Place, hair: float) -> dict[str, float | np.n
         "bias": p.biases.ravel(),
         "membrane_decay": p.membrane_decay,
         "synapse_decay": p.synapse_decay,
+        "grain": p.grain or 0,
+        "per_grain": 1 / p.grain if p.grain else 0,
         "refractory_steps": p.refractory,
         "channel": np.repeat(np.r_[place.tallies], p.size // p.shape[0]),
     }
@@ -233,12 +242,15 @@ def _numbers(p: Population, place: Place, hair: float) -> dict[str, float | np.n
 
 def _kind(p: Population) -> frozenset[str]:
     """The optional variables that a population needs."""
+    rounds = p.grain and (p.membrane_decay % 1 or p.synapse_decay % 1)
     needs = {
         "v_floor": p.floor > -math.inf,
         "v_drop": p.drop is not None,
         "bias": np.ndim(p.bias) or p.bias != 0,
         "membrane_decay": p.tau_membrane < math.inf,
         "synapse_decay": p.tau_synapse > 0,
+        "grain": rounds,
+        "per_grain": rounds,
         "refractory_steps": p.refractory > 0,
         "drive": p.driven,
     }

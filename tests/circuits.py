@@ -10,6 +10,15 @@ from lobula.snn.circuit import Circuit, Kernel, Matrix, Pool, Population, Projec
 from scipy import sparse
 
 CLEAR = 1e-4  # mV between any voltage and its threshold; far more than float32 rounds away
+HARSH = {
+    name: frames.reshape(-1, 80, 100)
+    for name, frames in {
+        "flash": np.repeat([0, 0, 255, 255, 255], 8000),
+        "strobe": np.repeat([0, 255] * 5, 8000),
+        "noise": np.random.default_rng(0).integers(0, 256, 10 * 8000),
+        "black and white noise": np.random.default_rng(0).integers(0, 2, 10 * 8000) * 255,
+    }.items()
+}
 
 
 class Truth(NamedTuple):
@@ -172,6 +181,30 @@ BY_HAND = {
     # v = 0, max(−4 + 4.5, 0), 1.25
     "the floor comes after all input": _case(
         [2, 0, 0], _a(), _b(floor=0), _onto_b(-4), _onto_b(4.5), _onto_b(0.75, delay=2), a=[0], b=[2]
+    ),
+    # In quarters, v = 0, −7, −3, −1 + 5. Without a grain the last is 3.25, and rounded down 3.
+    "a leak rounds toward zero, to whole grains": _case(
+        [2, 0, 0, 0],
+        _a(),
+        _b(threshold=0.875, tau_membrane=HALVING, grain=0.25),
+        _onto_b(-1.75),
+        _onto_b(1.25, delay=3),
+        a=[0],
+        b=[3],
+    ),
+    # In quarters, i = 0, 6, 3, 1, 0 and v = 0, 6, 9, 10, then 0, 0. Rounded apart, v would end at 8.
+    "a current is rounded as a whole, to grains": _case(
+        [2, 0, 0, 0, 0, 0],
+        _a(),
+        _b(threshold=2.25, tau_synapse=HALVING, grain=0.25),
+        _onto_b(0.75),
+        _onto_b(0.75),
+        a=[0],
+        b=[3],
+    ),
+    # i = 0, 7, 3, 1, 0 and v stays at 11. Without a grain it would be 12.25 in step 3.
+    "a rounded current ends": _case(
+        [2, 0, 0, 0, 0, 0], _a(), _b(threshold=11, tau_synapse=HALVING, grain=1), _onto_b(7), a=[0]
     ),
     "a cell can keep itself firing": _case(
         [2, 0, 0, 0],

@@ -1,6 +1,7 @@
 """Steps an exported NIR graph with the modules that Norse makes of it.
 
-Norse's own executor feeds one input only, and can reach a node before all of its sources.
+Norse's own executor feeds one input only, and can reach a node before all of its sources. Its importer
+drops LI nodes.
 """
 
 from graphlib import TopologicalSorter
@@ -20,6 +21,10 @@ def run(path, spikes, floors):
     modules = dict(
         norse.torch.from_nir(graph, ignore_warnings=True, dt=graph.metadata["dt"]).named_children()
     )
+    filters = {name: node for name, node in graph.nodes.items() if isinstance(node, nir.LI)}
+    for name, node in filters.items():
+        numbers = norse.torch.LIBoxParameters(1 / torch.tensor(node.tau), torch.tensor(node.v_leak))
+        modules[name] = norse.torch.LIBoxCell(numbers, dt=graph.metadata["dt"])
     sources = {name: [a for a, b in graph.edges if b == name] for name in graph.nodes}
     order = _without_feedback(graph, sources)
     neurons = [name for name, node in graph.nodes.items() if hasattr(node, "v_threshold")]
@@ -36,6 +41,9 @@ def run(path, spikes, floors):
                         ).float()
                     continue
                 arriving = sum(values[source] for source in sources[name])
+                if name in filters:
+                    values[name], states[name] = modules[name](arriving, states.get(name))
+                    continue
                 if name not in neurons:
                     values[name] = modules[name](arriving)
                     continue

@@ -64,7 +64,8 @@ def fan(cells, weights, targets=1, **options):
     return Circuit((a, b), (Projection("a", "b", weights),), 4), {"a": np.full((3, 1, 1, cells), 2.0)}
 
 
-@pytest.mark.parametrize("rule", BY_HAND)
+# The cases with grains have weights that are finer than the chip's, so they are rescaled.
+@pytest.mark.parametrize("rule", [rule for rule in BY_HAND if "round" not in rule])
 @both
 def test_by_hand(backend, rule):
     case = BY_HAND[rule]

@@ -10,7 +10,6 @@ from lobula.experiments.backends import simulator
 from lobula.export.nengo_graph import Nengo, nengo
 from lobula.export.nengo_script import export_nengo
 from lobula.snn.agent import Agent
-from lobula.snn.yue_rind import detector
 from lobula.stimuli.sets import render_scene
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -47,17 +46,18 @@ def test_nengo_can_decode_from_a_population():
     assert rates.ravel().tolist() == [0, 0.25, 1]
 
 
-def test_the_exported_script_counts_the_spikes_that_we_do(tmp_path):
-    agent = Agent.load("paper").model_copy(update={"size": (20, 16)})
+@pytest.mark.parametrize("name", ["paper", pytest.param("fly", marks=pytest.mark.slow)])
+def test_the_exported_script_counts_the_spikes_that_we_do(tmp_path, name):
+    agent = Agent.load(name).model_copy(update={"size": (20, 16)} if name == "paper" else {})
     frames = render_scene("approach", size=agent.size).source[-12:]
     np.save(tmp_path / "clip.npy", frames)
     export_nengo(agent, tmp_path / "network.py")
     command = [sys.executable, tmp_path / "network.py", tmp_path / "clip.npy"]
     ran = subprocess.run(command, capture_output=True, text=True, check=True)
-    cells = detector(agent).only("lgmd")
+    cells = agent.detector()
     with simulator(cells.circuit) as fast:
         counts = fast.run(cells.eye()(np.concatenate([frames, frames[-1:]]))).counts
-    assert counts["lgmd_s"].any()
+    assert counts["lgmd_s" if name == "paper" else "field"].any()
     assert ran.stdout.splitlines()[:-1] == [
         f"{name}: {spikes.sum()} spikes" for name, spikes in counts.items()
     ]

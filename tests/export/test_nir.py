@@ -85,7 +85,7 @@ def test_a_leaky_cell_settles_where_ours_does():
 @pytest.mark.parametrize(
     ("b", "projection", "message"),
     [
-        ({"tau_synapse": 3}, ("a", "b", Pool(np.ones((1, 2)))), "population b: .*to leak"),
+        ({"tau_synapse": math.inf}, ("a", "b", Pool(np.ones((1, 2)))), "population b: .*to leak"),
         ({}, ("b", "a", Pool(np.ones((2, 1)))), "projection b -> a: driven"),
         ({}, ("b", "b", Pool(np.ones((1, 1)))), "population b: no input"),
         (
@@ -120,11 +120,13 @@ def test_norse_follows_kernels_pools_loops_and_every_kind_of_cell(in_norse, seed
         Population("c", (2, 5, 6), tau_membrane=6, floor=-1),
         Population("d", (2, 1, 3), tau_membrane=0, tau_synapse=4, bias=rng.uniform(-1, 0.9, (2, 1, 3))),
         Population("e", (1, 1, 4), tau_membrane=9, tau_synapse=2),
+        Population("f", (2, 3, 4), tau_synapse=5, bias=np.linspace(-0.05, 0, 4), floor=-0.5),
     )
     projections = (
         Projection("a", "b", kernel(3, 2), 5),
         Projection("a", "c", kernel(2, 2), 2),
         Projection("b", "c", kernel(2, 3)),
+        Projection("c", "f", Kernel(np.sin(np.arange(16)).reshape(2, 2, 2, 2) ** 2 / 10)),
         Projection("c", "d", Pool(rng.uniform(0, 0.05, (2, 2)))),
         Projection("d", "e", Matrix(rng.uniform(0, 0.2, (4, 6)))),
         Projection("e", "e", Matrix(rng.uniform(-0.5, 0, (4, 4)))),
@@ -132,7 +134,16 @@ def test_norse_follows_kernels_pools_loops_and_every_kind_of_cell(in_norse, seed
     circuit = Circuit(populations, projections, 10)
     fired = oracle(circuit, {"a": rng.uniform(0, 0.5, (10, *A.shape))}).fired
     assert all(raster.any() for raster in fired.values())
-    assert in_norse(circuit, fired, floors=True) == dict.fromkeys("bcde", 0)
+    assert in_norse(circuit, fired, floors=True) == dict.fromkeys("bcdef", 0)
+
+
+@pytest.mark.slow
+def test_norse_reproduces_the_flys_motion_cells(in_norse):
+    cells = Agent.load("fly").detector()
+    fired = rasters(cells.circuit, cells.eye()(render_scene("approach").source[-6:]))
+    shares = in_norse(cells.circuit, fired, floors=True)
+    print(shares)
+    assert all(share == 0 for name, share in shares.items() if name.startswith("motion"))
 
 
 def rasters(circuit, currents):

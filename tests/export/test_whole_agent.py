@@ -5,6 +5,7 @@ import sys
 
 import numpy as np
 import pytest
+from circuits import HARSH
 from lobula.experiments.backends import simulator
 from lobula.snn.agent import Agent
 from lobula.snn.simulator import mismatch
@@ -16,12 +17,6 @@ pytestmark = pytest.mark.slow
 PAPER = Agent.load("paper")
 CELLS = detector(PAPER)
 NAMES = [population.name for population in CELLS.circuit.populations]
-HARSH = {
-    "flash": np.repeat([0, 0, 255, 255, 255], 8000),
-    "strobe": np.repeat([0, 255] * 5, 8000),
-    "noise": np.random.default_rng(0).integers(0, 256, 10 * 8000),
-    "black and white noise": np.random.default_rng(0).integers(0, 2, 10 * 8000) * 255,
-}
 
 
 def run(backend, frames):
@@ -62,11 +57,11 @@ def test_fast_loihi_gives_the_emulators_spikes(frames):
 
 @pytest.mark.parametrize("name", HARSH)
 def test_harsh_input_overflows_nothing(name):
-    assert run("fast-loihi", HARSH[name].reshape(-1, 80, 100)).counts["ffi"].max() > 200
+    assert run("fast-loihi", HARSH[name]).counts["ffi"].max() > 200
 
 
 def test_nor_does_a_flash_on_the_emulator():
-    frames = HARSH["flash"].reshape(-1, 80, 100)[1:4]
+    frames = HARSH["flash"][1:4]
     assert worst_mismatch(run("loihi", frames), run("fast-loihi", frames)) == 0
 
 

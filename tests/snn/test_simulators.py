@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from circuits import BY_HAND, assert_fired, oracle, random_scenario
+from circuits import BY_HAND, Scenario, assert_fired, convolutional, oracle, random_scenario
 from lobula.experiments.backends import simulator
 from lobula.snn.circuit import CircuitError
 from lobula.snn.simulator import Activity
@@ -48,6 +48,15 @@ def test_random_circuits_give_the_oracles_spikes(backend, seed):
         activity = sim.run(scenario.currents)
     assert_fired(activity, scenario.fired)
     assert activity.seconds > 0
+
+
+@pytest.mark.parametrize("seed", range(5))
+@pytest.mark.parametrize("backend", ALL)
+def test_convolutional_circuits_with_grains_give_the_oracles_spikes(backend, seed):
+    circuit, currents = convolutional(seed)
+    scenario = Scenario(circuit, currents, oracle(circuit, currents).fired)
+    with build(backend, scenario) as sim:
+        assert_fired(sim.run(currents), scenario.fired)
 
 
 @pytest.mark.parametrize("recorded", [0, 1])
