@@ -66,9 +66,8 @@ class Law:
             return None
         speeds, times = np.array(list(peaks.items())).T
         slope, intercept = np.polyfit(speeds, times, 1).tolist()
-        return cls(
-            peaks, slope, -intercept, float(np.corrcoef(speeds, times)[0, 1]) if np.ptp(times) else 0.0
-        )
+        r = float(np.corrcoef(speeds, times)[0, 1]) if np.ptp(times) else 0.0
+        return cls(peaks, slope, -intercept, r)
 
     @classmethod
     def of_spikes(cls, trials: Mapping[float, Trials]) -> Self | None:

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 from hypothesis import settings
+from packaged import installed, tree, wheel  # noqa: F401  (fixtures)
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("seeded")
@@ -20,8 +21,18 @@ def data():
     return Path(os.environ["LOBULA_DATA"])
 
 
+def _no_compiler():
+    return not shutil.which(os.environ.get("CXX", "g++").split()[0])
+
+
+@pytest.fixture
+def compiler():
+    if _no_compiler():
+        pytest.skip("needs a C++ compiler")
+
+
 @pytest.fixture(autouse=True)
 def _skip_standalone_brian2_without_a_compiler(monkeypatch):
-    if not shutil.which(os.environ.get("CXX", "g++").split()[0]):
-        target = "lobula.snn.brian_standalone.Brian2Cpp.reset"
-        monkeypatch.setattr(target, lambda *_: pytest.skip("brian2-cpp needs a C++ compiler"))
+    if _no_compiler():
+        for user in "brian_standalone.Brian2Cpp.reset", "biophysics.cell.compiled":
+            monkeypatch.setattr(f"lobula.snn.{user}", lambda *_: pytest.skip("needs a C++ compiler"))

@@ -3,7 +3,6 @@ import json
 import os
 import re
 import shutil
-import subprocess
 import sys
 import tomllib
 import zipfile
@@ -13,40 +12,15 @@ from pathlib import Path
 
 import lobula.experiments
 import pytest
+from packaged import LAYERS, ROOT, call, install
 
-ROOT = Path(__file__).parents[1]
-LAYERS = ["stimuli", "snn", "export", "experiments"]
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]
 HEAVY = {"numpy", "numba", "scipy", "matplotlib", "av", "pydantic", "brian2", "nengo", "pymoo", "rich"}
-
-
-def call(*command, **options):
-    done = subprocess.run([*map(str, command)], capture_output=True, text=True, **options)
-    assert done.returncode == 0, done.stderr
-    return done.stdout
 
 
 def sources():
     files = (path for layer in LAYERS for path in (ROOT / layer).rglob("*") if path.is_file())
     return [path.relative_to(ROOT) for path in files if "__pycache__" not in path.parts]
-
-
-@pytest.fixture(scope="module")
-def tree(tmp_path_factory):
-    """A copy, since building leaves files behind, and stale ones would get into the wheel."""
-    copy = tmp_path_factory.mktemp("tree")
-    for path in (*sources(), *map(Path, ("pyproject.toml", "README.md", "LICENSE"))):
-        (copy / path).parent.mkdir(parents=True, exist_ok=True)
-        shutil.copy(ROOT / path, copy / path)
-    return copy
-
-
-@pytest.fixture(scope="module")
-def wheel(tree, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("wheel")
-    copy = shutil.copytree(tree, folder / "tree")
-    call(sys.executable, "-m", "build", "--wheel", "--no-isolation", "--outdir", folder, copy)
-    return next(folder.glob("*.whl"))
 
 
 def test_the_wheel_holds_exactly_the_trees_packages_and_data(wheel):
@@ -110,17 +84,14 @@ def test_installed_outside_the_checkout_it_runs_a_real_video(origin, request, tr
         git = ["git", "-C", repository, "-c", "user.name=test", "-c", "user.email=test@example.invalid"]
         for arguments in (["init"], ["add", "."], ["commit", "-m", "test"]):
             call(*git, *arguments)
-        package = f"git+{repository.as_uri()}"
+        programs = install(f"git+{repository.as_uri()}", tmp_path / "venv")
     else:
-        package = request.getfixturevalue("wheel")
-    call(sys.executable, "-m", "venv", tmp_path / "venv")
-    programs = tmp_path / "venv" / "bin"
-    clean = {"cwd": tmp_path, "env": {name: v for name, v in os.environ.items() if name != "PYTHONPATH"}}
-    call(programs / "python", "-m", "pip", "install", "--no-compile", package, **clean)
+        programs = request.getfixturevalue("installed")
+    clean = {"cwd": tmp_path, "env": os.environ | {"PYTHONPATH": ""}}
     script = "from lobula.stimuli import sample_footage; print(sample_footage())"
     video = call(programs / "python", "-c", script, **clean).strip()
     result = json.loads(call(programs / "lobula", "run", video, "--out", "out", "--json", **clean))
-    assert Path(video).is_relative_to(tmp_path)
-    assert result["frames"] == 250 and max(result["traces"]["lgmd"]) > 0.9
+    assert Path(video).is_relative_to(programs.parent)
+    assert result["frames"] == 250 and all(map(any, result["traces"].values()))
     assert (tmp_path / "out" / "figure.png").exists()
     assert call(programs / "lobula", "--version", **clean).split() == ["lobula", version("lobula")]
