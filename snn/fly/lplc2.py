@@ -11,9 +11,10 @@ from .layers import FIELD, Layer, geometry
 
 REACHES = (1.5, 3.0, 4.5)  # for each size of cell, field cells from its centre to an arm's
 SCALE_SHARES = ((0.7, 0.3, 0), (0.3, 0.5, 0.2), (0, 0.5, 0.5))  # a large cell follows quick, coarse motion
-OPPOSITE = 0.7  # of the arm across, added so that a threat may drift while it grows
+OPPOSITE = 0.5  # of the arm across, added so that a threat may drift while it grows
 KERNEL, STRIDE = (14, 15), 3
 GAIN = 3.0
+FAINT = 1.5  # spikes a frame of the weakest arm that count for nothing
 
 
 @cache
@@ -34,12 +35,16 @@ def layers() -> tuple[Layer, ...]:
             arms += [channels * one, channels * (one - other)]
     sizes = np.eye(len(REACHES))
     (_, rows, columns), _ = geometry(FIELD, 1, KERNEL, STRIDE)
-    thirds = np.broadcast_to(np.eye(3)[:, None, 3 * np.arange(columns) // columns], (3, rows, columns))
+    thirds = np.eye(3)[:, 3 * np.arange(columns) // columns]
+    # A cell with an arm beyond the field's edge would take any drift for expansion.
+    y, x = np.indices((rows, columns)) * STRIDE
+    room = np.minimum(np.minimum(y + 1, FIELD[1] - 1 - y), np.minimum(x + 0.5, FIELD[2] - 0.5 - x))
+    pools = np.einsum("sk,tx,kyx->stkyx", sizes, thirds, room >= np.array(REACHES)[:, None, None]) / 4
     return (
         Layer.of(np.array(arms), stride=STRIDE),
         Layer.of(np.kron(sizes, [[1, -1, 0, 0], [1, -1, -1, 1]])[..., None, None]),
-        Layer.of(np.kron(sizes, [[1, -1]])[..., None, None], np.full(len(sizes), -1.0)),
-        Layer.of(np.einsum("sk,tyx->stkyx", sizes, thirds / 4).reshape(-1, len(sizes), rows, columns)),
+        Layer.of(np.kron(sizes, [[1, -1]])[..., None, None], np.full(len(sizes), -FAINT)),
+        Layer.of(pools.reshape(-1, len(sizes), rows, columns)),
     )
 
 
