@@ -10,12 +10,12 @@ from typing import Annotated
 import typer
 
 from .bench import bench
-from .common import guarded
 from .compare import compare
 from .demo import demo
 from .events import events
 from .evolve import evolve, reproduce
 from .export import export
+from .guard import guarded
 from .record import record
 from .run import run
 from .score import score

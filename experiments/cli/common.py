@@ -1,10 +1,7 @@
-"""What the commands share: options, progress, output and errors."""
+"""What the commands share: options, progress and output."""
 
-import io
 import json
-import logging
 import sys
-import warnings
 from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
 from contextlib import contextmanager, redirect_stdout
 from pathlib import Path
@@ -32,26 +29,6 @@ Out = Annotated[Path | None, Option("--out", metavar="DIR", help="A folder for t
 NeededOut = Annotated[Path, Option("--out", metavar="DIR", help="A folder for the results.")]
 Overwrite = Annotated[bool, Option("--overwrite", help="Replace earlier results.")]
 Json = Annotated[bool, Option("--json", help="Print one JSON object, and nothing else.")]
-
-
-@contextmanager
-def guarded() -> Generator[None]:
-    """Libraries keep quiet, and bad input ends in one message and exit 2."""
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")
-    logging.disable(logging.WARNING)
-    try:
-        with warnings.catch_warnings(action=None if sys.warnoptions else "ignore"):
-            yield
-    except Exception as error:
-        from ...stimuli.errors import InputError
-
-        if not isinstance(error, InputError | OSError):
-            raise
-        print(f"Error: {error}", file=sys.stderr)
-        sys.exit(2)
-    finally:
-        logging.disable(logging.NOTSET)
 
 
 @contextmanager
