@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from .events import events as events
     from .evolution import evolve as evolve
     from .export import export as export
+    from .live import run_live as run_live
     from .record import record as record
     from .run import Result as Result
     from .run import run as run
@@ -29,6 +30,7 @@ _HOMES = {
     "Result": ".run",
     "Stream": ".stream",
     "run": ".run",
+    "run_live": ".live",
     "Comparison": ".compare",
     "compare": ".compare",
     "demo": ".demo",

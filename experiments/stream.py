@@ -2,23 +2,29 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, fields
+from fractions import Fraction
+from itertools import islice
 from pathlib import Path
 from time import perf_counter
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from ..snn.agent import Agent
+from ..snn.agent import FPS, AnyAgent
 from ..snn.detector import Detector, Readout
 from ..snn.simulator import Activity, Simulator
-from ..snn.yue_rind import detector
-from ..stimuli.clip import Clip
+from ..stimuli.clip import CHUNK_FRAMES, Clip
 from ..stimuli.errors import InputError
-from ..stimuli.source import check_size
+from ..stimuli.source import Size
 from .backends import BACKENDS, simulator
 
+if TYPE_CHECKING:
+    from ..stimuli.intake import Events, Pictures
+
+AgentLike = AnyAgent | str | Path | None  # None is the default for the input
+Values = dict[str, np.ndarray]
 MAX_WHOLE_PIXELS = 6 * 10**7  # for a back end that cannot stream: five minutes at 100×80, 1.2 GB of currents
 
 
@@ -28,26 +34,28 @@ class Reading:
 
     alarm: np.ndarray  # of the subsystem that the switch gene chose
     alarms: dict[str, np.ndarray]  # by subsystem
-    traces: dict[str, np.ndarray]  # u, and F for `ffi`
+    traces: dict[str, np.ndarray]
     spikes: dict[str, np.ndarray] = field(default_factory=dict)  # counts, by population
+    sides: np.ndarray | None = None  # "left", "centre" or "right", if the agent can tell
 
     @staticmethod
     def joined(parts: Sequence[Reading]) -> Reading:
         def join(values: list[Any]) -> Any:
             if isinstance(values[0], dict):
                 return {name: join([value[name] for value in values]) for name in values[0]}
-            return np.concatenate(values)
+            return None if values[0] is None else np.concatenate(values)
 
         return Reading(*(join([getattr(part, f.name) for part in parts]) for f in fields(Reading)))
 
 
-def cells(agent: Agent, whole: bool = False) -> Detector:
-    """The agent's circuit; unless `whole`, without the subsystems that the switch leaves unused."""
-    return detector(agent) if whole else detector(agent).only(agent.genes.subsystem, "lgmd", "ffi")
+def cells(agent: AnyAgent, whole: bool = False) -> Detector:
+    return agent.detector(whole)
 
 
 class Stream:
     """Built once, and then fed. `options` go to the back end, and `simulator` is the live one.
+
+    With an event camera's `sensor`, (width, height), it sees events. `fps` is the rate of untimed pictures.
 
     >>> with Stream("paper", "rate") as stream:
     ...     stream.feed(np.zeros((80, 100))).alarm
@@ -56,25 +64,32 @@ class Stream:
 
     def __init__(
         self,
-        agent: Agent | str | Path = "paper",
+        agent: AgentLike = None,
         backend: str = "fast",
         whole: bool = False,
         record: Collection[str] = (),
+        *,
+        sensitivity: float | None = None,
+        sensor: Size | None = None,
+        fps: float | None = None,
         **options: Any,
     ) -> None:
         began = perf_counter()
         check_backend(backend)
-        self.agent, self.backend, self.whole = Agent.load(agent), backend, whole
+        self.agent: Any = AnyAgent.load(agent, events=sensor is not None)
+        if sensitivity is not None:
+            self.agent = self.agent.with_sensitivity(sensitivity)
+        self.backend, self.whole, self._sensor, self._fps = backend, whole, sensor, fps
         self.activity: Activity | None = None  # step by step, for the last frames fed
         self._simulator: Simulator | None = None
         if backend != "rate":
-            self.detector = cells(self.agent, whole)
+            self.detector = self.agent.detector(whole)
             self._simulator = simulator(self.detector.circuit, backend, record, **options)
         elif record or options:
             raise InputError("rate: has no spikes to record and no options; choose a spiking back end")
         else:
             self._start()
-            self.rate.run(np.zeros((1, *self.agent.size[::-1])))  # compiles
+            self.rate.run(np.zeros((1, *self.agent.size[::-1]), np.float32))  # compiles
         self._start()
         self.seconds = {"build": perf_counter() - began, "simulate": 0.0}
 
@@ -102,19 +117,39 @@ class Stream:
             raise InputError("frames: have NaN or infinite pixels")
         if self._ended:
             self.reset()
-        reading = self._feed_spiking(frames, last) if self._simulator else self._feed_rate(frames)
+        self._still = frames[-1:].copy()  # one more, still, frame lets the last one's spikes arrive
+        if not self._simulator:
+            reading = self._feed_rate(frames)
+        elif last or self.streams:
+            reading = self._feed_spiking(np.concatenate([frames, self._still]) if last else frames)
+        else:
+            raise InputError(f"{self.backend}: cannot stream; feed it the whole clip, with last=True")
         self._ended = last
         return reading
 
-    def see(self, picture: np.ndarray) -> bool:
-        """Feed one camera picture of any size, in uint8 grey or RGB. Is the alarm on?"""
-        from ..stimuli.resize import to_grey
+    def see(self, seen: np.ndarray, time: float | None = None) -> bool:
+        """Take one picture of any size, in uint8 grey or RGB, or one packet of events. Is the alarm on?
 
-        picture = np.asarray(picture)
-        if picture.dtype != np.uint8 or picture.ndim < 2 or picture.shape[2:] not in ((), (3,)):
-            raise InputError(f"picture: is {picture.dtype} {picture.shape}, not uint8 (height, width[, 3])")
-        check_size("picture", (picture.shape[1], picture.shape[0]))
-        return bool(self.feed(to_grey(picture, self.agent.size, 255)).alarm.any())
+        A picture's `time` is in seconds, on any clock. Then `side` says where the threat is, and `reading`
+        holds the frames that have just been answered, if any.
+        """
+        from ..stimuli.intake import Events, Pictures
+
+        if self._ended:
+            self.reset()
+        size, rate, fps = self.agent.size, Fraction(FPS), FPS if self._fps is None else self._fps
+        self._intake = self._intake or (
+            Events(size, rate, self._sensor) if self._sensor else Pictures(size, rate, fps)
+        )
+        return self._answer(self._feed_all(self._intake.add(np.asarray(seen), time)))
+
+    def end(self) -> bool:
+        """There is no more to see: answer the frames that are still under way, as `see` does."""
+        readings = self._feed_all(self._intake.end() if self._intake and not self._ended else ())
+        if self._simulator and self._still is not None and not self._ended:
+            readings.append(self._feed_spiking(self._still))
+        self._ended = True
+        return self._answer(readings)
 
     def reset(self) -> None:
         """Forget the clip so far. Feeding after a `last` does this too."""
@@ -135,26 +170,44 @@ class Stream:
         self.close()
 
     def _start(self) -> None:
-        self._ended = False
+        self.reading: Reading | None = None
+        self.side: str | None = None
+        self._ended = self._alarm = False
+        self._intake: Pictures | Events | None = None
+        self._still: np.ndarray | None = None
         if self._simulator:
             self._eye = self.detector.eye()
             self._unread: dict[str, np.ndarray] = {}  # the last frame's counts, whose late spikes are to come
         else:
-            from ..snn.rate import RateModel
+            self.rate = self.agent.rate_model(self.whole)
 
-            self.rate = RateModel(self.agent, self.whole)
+    def _feed_all(self, frames: Iterable[np.ndarray]) -> list[Reading]:
+        frames, readings = iter(frames), []
+        while chunk := list(islice(frames, CHUNK_FRAMES)):
+            readings.append(self.feed(np.stack(chunk)))
+        return readings
+
+    def _answer(self, readings: list[Reading]) -> bool:
+        """An alarm in any of the new frames counts. Until there is a new one, the last one stands."""
+        self.reading = reading = Reading.joined(readings) if readings else None
+        if reading is None or not len(reading.alarm):
+            self.side = self.side if self._alarm else None
+            return self._alarm
+        self._alarm, raised = bool(reading.alarm[-1]), np.flatnonzero(reading.alarm)
+        self.side = str(reading.sides[raised[-1]]) if len(raised) and reading.sides is not None else None
+        return len(raised) > 0
+
+    def _read(self, traces: Values, alarms: Values, spikes: Values) -> Reading:
+        return Reading(alarms[self.agent.genes.subsystem], alarms, traces, spikes, self.agent.sides(traces))
 
     def _feed_rate(self, frames: np.ndarray) -> Reading:
         began = perf_counter()
         traces, alarms = self.rate.run(frames)
         self.seconds["simulate"] += perf_counter() - began
-        return Reading(alarms[self.agent.genes.subsystem], alarms, traces)
+        return self._read(traces, alarms, {})
 
-    def _feed_spiking(self, frames: np.ndarray, last: bool) -> Reading:
-        if not (last or self.streams):
-            raise InputError(f"{self.backend}: cannot stream; feed it the whole clip, with last=True")
-        # One more, still, frame lets the last one's spikes arrive.
-        currents = self._eye(np.concatenate([frames, frames[-1:]]) if last else frames)
+    def _feed_spiking(self, frames: np.ndarray) -> Reading:
+        currents = self._eye(frames)
         began = perf_counter()
         self.activity = activity = self.simulator.run(currents)
         self.seconds["simulate"] += activity.seconds
@@ -173,7 +226,7 @@ class Stream:
         spikes = read({name: Readout(name, late.get(name, 0)) for name in counts})
         raised = {name: values > 0 for name, values in read(alarms).items()}
         totals = {name: values.astype(np.int32) for name, values in spikes.items()}
-        return Reading(raised[self.agent.genes.subsystem], raised, read(traces), totals)
+        return self._read(read(traces), raised, totals)
 
 
 def check_backend(backend: str) -> None:

@@ -9,10 +9,10 @@ from pathlib import Path
 
 import numpy as np
 
-from .arrays import Array
+from .arrays import Array, mapped
 from .errors import InputError
 from .event_formats import FORMATS, EventFile
-from .event_tables import TEXT_SUFFIXES, EventArray, EventText, mapped
+from .event_tables import TEXT_SUFFIXES, EventArray, EventText
 from .recordings import Recording
 from .source import Size, Source, check_count, check_length, check_size, exact_rate, naming
 

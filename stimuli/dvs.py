@@ -71,7 +71,7 @@ def to_events(
         before, reference = sensor.level, sensor.reference.copy()
         counts = sensor.see(frame)
         fired = np.flatnonzero(counts)
-        number = abs(counts[fired])
+        number = np.abs(counts[fired]).astype(np.intp)
         pixels = fired.repeat(number)
         nth = np.arange(1, len(pixels) + 1) - (number.cumsum() - number).repeat(number)
         on = counts[pixels] > 0

@@ -137,9 +137,3 @@ def _names(line: str) -> list[str]:
     line = re.sub(r"\s*[(\[]\s*([^\s)\]]*)\s*[)\]]", r"_\1", line.strip().lstrip(COMMENTS))
     names = re.split(r"[,;|\t]", line) if re.search(r"[,;|\t]", line) else line.split()
     return [name for name in names if name.strip(" \"'")]
-
-
-def mapped(name: str, path: Path) -> np.ndarray:
-    cause = "is not a whole .npy file of numbers: it is cut short, or of another kind"
-    with naming(name, Exception, cause=cause):
-        return np.asarray(np.lib.format.open_memmap(path, mode="r"))

@@ -53,10 +53,10 @@ class Integrator:
         """The frames that these events end. They must be on the sensor; a late one joins the open frame."""
         if self._origin is None and len(events):
             self._origin = clock_start(int(events["t"][0]))
-        columns, done = [events[name] for name in "txyp"], 0
+        (t, x, y, p), done = (events[name] for name in "txyp"), 0
         while self._origin is not None:
             due = self._origin + math.floor(self._given * self._period)
-            if (done := _count(*columns, done, due, self._counts)) == len(events):
+            if (done := _count(t, x, y, p, done, due, self._counts)) == len(events):
                 return
             yield self.end_frame()
 

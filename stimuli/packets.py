@@ -34,14 +34,14 @@ Columns = Mapping[str, np.ndarray]  # t, x, y and p, as they were stored
 
 def named_columns(names: Sequence[str]) -> tuple[dict[str, int], str | None] | None:
     """Where t, x, y and p are, and the unit that t's name gives. None unless each is named once."""
-    keys, places = [re.sub(r"[\W_]", "", name.lower()) for name in names], {}
+    keys, places = [re.sub(r"[\W_]", "", name.lower()) for name in names], dict[str, int]()
     for column, pattern in _COLUMN_NAMES.items():
         found = [index for index, key in enumerate(keys) if re.fullmatch(pattern, key)]
         if len(found) != 1:
             return None
         places[column] = found[0]
-    ending = re.sub("^(timestamps?$|timestamp|time|stamp|ts$|t)(in)?", "", keys[places["t"]])
-    ending = "s" if re.fullmatch(r"\W*t[\W_]+s\W*", names[places["t"]].lower()) else ending  # not "ts"
+    time = names[places["t"]].lower()
+    ending = re.sub(r"^\W*(timestamps?|time|stamp|ts|t)[\W_]*(in)?|[\W_]", "", time)  # "ts" is not "t_s"
     return places, next((unit for unit, words in _UNIT_NAMES.items() if re.fullmatch(words, ending)), None)
 
 

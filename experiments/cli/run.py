@@ -1,41 +1,90 @@
 """`lobula run`."""
 
-from typing import Annotated
+import sys
+from contextlib import redirect_stdout
+from typing import Annotated, Any
 
-from typer import Option
+from typer import Argument, Exit, Option
 
-from .common import Agent, Backend, Fps, Input, Json, Out, Overwrite, Whole, progress, show, wrote
+from .common import Backend, Fps, Json, Out, Overwrite, Whole, progress, show, wrote
+from .events import Sensor, sensor_size
+
+INPUTS = "A video, a folder of images, a .npy or event file; or a camera, a pipe, or - for standard input."
+AGENTS = "An agent file, or a built-in agent's name.  [default: fly, or events for events]"
 
 
 def run(
-    source: Input,
-    agent: Agent = "paper",
+    source: Annotated[str, Argument(metavar="INPUT", help=INPUTS)],
+    agent: Annotated[str | None, Option("--agent", metavar="A", help=AGENTS)] = None,
+    sensitivity: Annotated[
+        float | None, Option(metavar="X", help="Above 1 alarms sooner and more often.  [default: 1]")
+    ] = None,
     backend: Backend = "fast",
     whole: Whole = False,
     fps: Fps = None,
+    sensor: Sensor = None,
     out: Out = None,
     video: Annotated[bool, Option("--video", help="With --out, write an annotated video too.")] = False,
     overwrite: Overwrite = False,
     as_json: Json = False,
 ) -> None:
-    """Alarms for one input."""
-    from ..run import FIGURE, JSON, VIDEO, first, run, spells, verdict
+    """Alarms for one input; from a camera or a pipe, as they happen."""
+    from ...stimuli.errors import InputError
+    from ...stimuli.feed import is_feed
+    from ..run import FIGURE, JSON, VIDEO, listed, run
 
+    settings: dict[str, Any] = {"backend": backend, "whole": whole, "fps": fps, "sensitivity": sensitivity}
+    if is_feed(source):
+        if out or video or sensor:
+            raise InputError(
+                f"{source}: --out, --video and --sensor are for files; a pipe or camera gives video"
+            )
+        _run_live(source, agent, settings, as_json)
+        return
     with progress() as update:
-        result = run(
-            source, agent, backend, whole, fps, (), update, out=out, video=video, overwrite=overwrite
-        )
-    seconds, subsystem = result.seconds, result.agent.genes.subsystem
-    times = len(spells(result.alarm))
-    others = {name: first(flags) for name, flags in result.alarms.items() if name != subsystem}
+        settings |= {"sensor": sensor_size(sensor), "out": out, "video": video, "overwrite": overwrite}
+        result = run(source, agent, progress=update, **settings)
     show(
         result.as_json() if as_json else {},
         as_json,
-        f"{result.name}: {verdict(result.alarm_time)}"
-        + (f" (frame {result.alarm_frame})" if times else "")
-        + (f", the first of {times}" if times > 1 else ""),
-        *(f"  unused {name}: {verdict(frame and frame / result.fps)}" for name, frame in others.items()),
-        f"{result.frames} frames ({result.frames / result.fps:.1f} s) through the {subsystem} on {backend}: "
-        f"built in {seconds['build']:.2f} s, simulated in {seconds['simulate']:.3f} s",
+        *_summary(result, listed(result)),
+        result.sensor and f"Events of a {result.sensor[0]}×{result.sensor[1]} sensor",
         wrote(out, [JSON, FIGURE, *[VIDEO] * video]),
     )
+
+
+def _run_live(source: str, agent: str | None, settings: dict[str, Any], as_json: bool) -> None:
+    from ..live import run_live
+
+    alarms_go_to = sys.stderr if as_json else sys.stdout
+    with redirect_stdout(sys.stderr):  # as `progress` does, without a bar for alarms to break into
+        result = run_live(
+            source,
+            agent,
+            on_alarm=lambda alarm: print(alarm, file=alarms_go_to, flush=True),
+            on_notice=lambda notice: print(notice, file=sys.stderr, flush=True),
+            **settings,
+        )
+    show(
+        result.as_json() if as_json else {},
+        as_json,
+        *_summary(result, result.alarms),
+        f"Dropped {result.dropped} of the frames" if result.dropped else None,
+        f"Skipped {result.damaged} damaged pictures" if result.damaged else None,
+    )
+    if result.interrupted:
+        raise Exit(130)
+
+
+def _summary(result: Any, alarms: dict[str, list[Any]]) -> list[str]:
+    from ...snn.agent import FPS
+    from ..run import verdict
+
+    seconds, subsystem = result.seconds, result.agent.genes.subsystem
+    own, others = alarms.get(subsystem, []), {name: alarms[name] for name in alarms if name != subsystem}
+    return [
+        f"{result.name}: {own[0] if own else verdict(None)}" + f", the first of {len(own)}" * (len(own) > 1),
+        *(f"  unused {name}: {verdict(some[0].time if some else None)}" for name, some in others.items()),
+        f"{result.frames} frames ({result.frames / FPS:.1f} s) through the {subsystem} on {result.backend}: "
+        f"built in {seconds['build']:.2f} s, simulated in {seconds['simulate']:.3f} s",
+    ]

@@ -31,7 +31,7 @@ def specks(pattern):
 
 
 def test_a_still_scene_is_silent_up_to_the_spiking_cells():
-    result = run(np.repeat(render_scene("turn").source[:1], 10, axis=0), whole=True)
+    result = run(np.repeat(render_scene("turn").source[:1], 10, axis=0), "paper", whole=True)
     assert {name for name, counts in result.spikes.items() if counts.any()} == {
         f"{s}_miss" for s in SUBSYSTEMS
     }
@@ -39,7 +39,7 @@ def test_a_still_scene_is_silent_up_to_the_spiking_cells():
 
 
 def test_traces_belong_to_the_frame_that_caused_them():
-    traces = run(specks([0, 0, 1, 1, 1, 0, 0, 0])).traces
+    traces = run(specks([0, 0, 1, 1, 1, 0, 0, 0]), "paper").traces
     np.testing.assert_allclose(traces["lgmd"], [0.5, 0.5, 0.769, 0.769, 0.769, 0.5, 0.5, 0.5], atol=0.04)
     np.testing.assert_allclose(traces["ffi"], [0, 0, 0, 1.2, 1.2, 1.2, 0, 0], atol=0.2)
 
@@ -74,7 +74,7 @@ def test_each_dsn_is_silenced_by_motion_its_way(name, axis, step):
     def response(step):
         place = np.indices((80, 100))[axis]
         edge = np.array([np.where(place < 40 + step * frame, 40, 160) for frame in range(8)])
-        return run(edge, whole=True).traces[name][3:].mean() - 0.5
+        return run(edge, "paper", whole=True).traces[name][3:].mean() - 0.5
 
     assert response(step) < 0.02
     assert response(-step) > 0.3
@@ -82,7 +82,7 @@ def test_each_dsn_is_silenced_by_motion_its_way(name, axis, step):
 
 def correlations(clips):
     pairs = [
-        [run(clip, backend=backend, whole=True).traces for clip in clips] for backend in ("fast", "rate")
+        [run(clip, "paper", backend, whole=True).traces for clip in clips] for backend in ("fast", "rate")
     ]
     pooled = {name: [np.concatenate([t[name] for t in traces]) for traces in pairs] for name in pairs[0][0]}
     return {name: float(np.corrcoef(*both)[0, 1]) for name, both in pooled.items()}

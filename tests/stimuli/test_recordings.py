@@ -6,8 +6,9 @@ import tracemalloc
 import numpy as np
 import pytest
 from lobula.experiments import events
-from lobula.stimuli import InputError, read, through_events
+from lobula.stimuli import InputError, read, read_set, through_events
 from lobula.stimuli.packets import EVENT
+from lobula.stimuli.sets import load, load_frames
 from recordings import texture
 
 rng = np.random.default_rng(0)
@@ -211,3 +212,10 @@ def test_real_recordings(data, name, given, sensor, seconds):
     clip = read(data / "formats" / name, sensor=given)
     assert clip.source_size == sensor and float(clip.source.span) == pytest.approx(seconds, abs=0.001)
     assert len(clip.array()) == np.ceil(seconds * 25) + 1 and np.ptp(clip.array()) > 10
+
+
+def test_a_set_may_list_event_files(tmp_path):
+    events(texture(26, 16, 20), tmp_path / "a.csv")
+    (tmp_path / "clips.csv").write_text("path,label,contact_time\na.csv,collision,1.0\n")
+    (clip,) = read_set(tmp_path)
+    assert load(clip).is_events and load_frames(clip).shape == (26, 80, 100)
