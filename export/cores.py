@@ -22,6 +22,7 @@ with warnings.catch_warnings(action="ignore"):
     from nengo_loihi.inputs import SpikeInput
 
 BASES = 256  # an axon can add up to this, less one, to the compartment numbers of its synapses
+MOST_SLICES = 16
 TEN_BITS = 5  # the code for compartment numbers up to 1,023
 
 
@@ -53,21 +54,45 @@ class Layout(NamedTuple):
 def lay_out(populations: Sequence[Population], feeds: Mapping[str, Sequence[Feed]], chips: int) -> Layout:
     """Each population takes more cores until none of them is over any limit."""
     wanted = fewest_cores(populations, chips)
+    slices = {p.name: _best_slices(p, feeds[p.name], chips * chip.CORES) for p in populations}
     cores: dict[str, list[Core]] = {}
-    while stale := [p for p in populations if len(cores.get(p.name, ())) != wanted[p.name]]:
+    while stale := [p for p in populations if len(cores.get(p.name, ())) < wanted[p.name]]:
         for population in stale:
-            tiles = _tiles(population, np.arange(population.size), wanted[population.name])
-            cores[population.name] = [_core(population, tile, feeds[population.name]) for tile in tiles]
+            name = population.name
+            tiles = _tiles(population, slices[name], wanted[name])
+            cores[name] = [_core(population, tile, feeds[name]) for tile in tiles]
         routes = [route for group in cores.values() for core in group for route in core.routes]
         for population in populations:
-            name, count = population.name, wanted[population.name]
+            name, count = population.name, len(cores[population.name])
             load, resource = _heaviest_load(population, cores[name], routes)
             if load > 1 and count == population.size:
                 raise CircuitError(f"population {name}: one cell needs {load:.1f} times a core's {resource}")
-            if load > 1:  # a load falls more slowly than cores are added, so this cannot overshoot by much
-                wanted[name] = min(population.size, math.ceil(count * load))
+            # A load falls more slowly than cores are added, so this cannot overshoot by much.
+            wanted[name] = min(population.size, math.ceil(count * max(load, 1)))
         _refuse_too_many(wanted, chips)
     return Layout(cores, _join(cores))
+
+
+def _best_slices(population: Population, feeds: Sequence[Feed], most: int) -> int:
+    """Into how many groups to cut the channels, judging each way by one of its cores.
+
+    A core with few channels holds more pixels, which share a kernel's memory; but sources need more axons.
+    """
+    costs, crowded = {}, False
+    for slices in (n for n in range(1, MOST_SLICES + 1) if population.shape[0] % n == 0):
+        count, load = math.ceil(population.size / MAX_COMPARTMENTS), math.inf
+        while load > 1 and count <= min(most, population.size):
+            tiles = _tiles(population, slices, count)
+            core = _core(population, tiles[len(tiles) // slices // 2], feeds)
+            load, resource = _heaviest_load(population, [core], [])
+            if load <= 1:
+                axons = sum(np.count_nonzero(route.axons >= 0) for route in core.routes)
+                costs[slices] = len(tiles) * (1 + axons / MAX_OUT_AXONS)
+            crowded |= load > 1 and resource == "synapses"
+            count = math.ceil(len(tiles) * load)
+        if not crowded:
+            break
+    return min(costs, key=costs.__getitem__, default=1)
 
 
 def fewest_cores(populations: Sequence[Population], chips: int) -> dict[str, int]:
@@ -87,7 +112,13 @@ def _refuse_too_many(counts: dict[str, int], chips: int) -> None:
         )
 
 
-def _tiles(population: Population, cells: np.ndarray, count: int) -> list[np.ndarray]:
+def _tiles(population: Population, slices: int, count: int) -> list[np.ndarray]:
+    """At least `count` cores' cells: each slice of the channels is cut into as many patches."""
+    groups, patches = np.arange(population.size).reshape(slices, -1), math.ceil(count / slices)
+    return [tile for cells in groups for tile in _patches(population, cells, patches)]
+
+
+def _patches(population: Population, cells: np.ndarray, count: int) -> list[np.ndarray]:
     """Equal, squarish patches of the grid with their channels together, since neighbours share inputs."""
     channel, y, x = np.unravel_index(cells, population.shape)
     by_row = np.lexsort((channel, x, y))
@@ -96,7 +127,7 @@ def _tiles(population: Population, cells: np.ndarray, count: int) -> list[np.nda
     ordered = cells[by_row if np.ptp(y) >= np.ptp(x) else np.lexsort((channel, y, x))]
     half = count // 2
     cut = len(cells) * half // count
-    return _tiles(population, ordered[:cut], half) + _tiles(population, ordered[cut:], count - half)
+    return _patches(population, ordered[:cut], half) + _patches(population, ordered[cut:], count - half)
 
 
 def _core(population: Population, cells: np.ndarray, feeds: Sequence[Feed]) -> Core:

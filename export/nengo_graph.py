@@ -86,7 +86,7 @@ class Cells(NeuronType):
 
 
 class Decay(Synapse):
-    """A current that jumps by what arrives, and keeps the share `kept` of itself each step, in whole grains."""
+    """A current that jumps by what arrives, and keeps the share `kept` of itself each step, in grains."""
 
     kept: Any = NumberParam("kept", readonly=True)
     grain: Any = NumberParam("grain", optional=True, readonly=True)

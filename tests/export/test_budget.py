@@ -42,6 +42,13 @@ def test_a_kernels_weights_are_shared():
     assert budget(Circuit((a, b), (Projection("a", "b", kernel),)))["cores"] == 1
 
 
+def test_a_deep_kernel_is_cut_by_channels_so_that_pixels_still_share_it():
+    a, b = Population("a", (64, 5, 7), driven=True), Population("b", (32, 5, 7))
+    kernel = Kernel(np.random.default_rng(0).uniform(0.01, 0.1, (32, 64, 3, 3)))
+    assert 13 * 19 * 64 * 32 * 18 > 8 * 2**20  # one by one, they would take nine cores
+    assert budget(Circuit((a, b), (Projection("a", "b", kernel),)))["cores"] <= 4
+
+
 def test_a_population_is_split_for_its_outgoing_axons():
     targets = [Population(f"t{n}") for n in range(5)]
     projections = [Projection("b", target.name, Pool(np.ones((1, 1)))) for target in targets]
