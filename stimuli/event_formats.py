@@ -1,7 +1,8 @@
 """The event cameras' own formats, through faery: AEDAT4, EVT2 and EVT3, DAT and Event Stream."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Generator, Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -21,7 +22,7 @@ class EventFile:
     def __init__(self, name: str, path: Path) -> None:
         self._name, self._path, self._kind = name, path, FORMATS[path.suffix.lower()]
         with path.open("rb") as file:
-            header = file.read(4096)
+            header = file.read(2**20)
         if re.match(rb"#!AER-DAT[123]", header):
             raise InputError(f"{name}: is AEDAT {header[9:10].decode()}; convert it to AEDAT 4")
         # faery would take anything for EVT3.
@@ -30,6 +31,8 @@ class EventFile:
                 f"{name}: has no header line such as '% evt 3.0', so is not known as EVT2 or EVT3"
             )
         with self._reading():
+            if self._kind == "aedat":
+                _check_description(header)
             size = self._open().dimensions()
         self.sensor: Size | None = None if size == UNSTATED else size
 
@@ -42,9 +45,16 @@ class EventFile:
         decode = _faery(self._name).events_stream_from_file
         return decode(self._path, dimensions_fallback=UNSTATED, file_type=self._kind)
 
-    def _reading(self) -> Any:
+    @contextmanager
+    def _reading(self) -> Generator[None]:
         cause = "is not an event recording of its kind, or is damaged or cut short"
-        return naming(self._name, Exception, cause=cause)  # faery raises nothing narrower
+        try:
+            with naming(self._name, Exception, cause=cause):  # faery raises nothing narrower
+                yield
+        except BaseException as error:
+            if type(error).__name__ == "PanicException":  # Rust's, which cannot be imported
+                raise InputError(f"{self._name}: {cause}") from None
+            raise
 
 
 def write_file(name: str, path: Path, packets: Iterable[np.ndarray], sensor: Size) -> None:
@@ -59,6 +69,12 @@ def write_file(name: str, path: Path, packets: Iterable[np.ndarray], sensor: Siz
             file_type=kind,
             use_write_suffix=False,
         )
+
+
+def _check_description(header: bytes) -> None:
+    """faery takes AEDAT4's XML for UTF-8 unchecked, and ends the process if it is not."""
+    start = header.index(b"<dv")
+    header[start : start + int.from_bytes(header[start - 4 : start], "little")].decode()
 
 
 def _faery(name: str) -> Any:

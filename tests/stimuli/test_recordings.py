@@ -168,10 +168,18 @@ def test_a_camera_file_without_a_size_is_not_taken_for_1280_by_720(tmp_path):
     assert np.array_equal(frames(path), frames(np.array([(5, 3, 2, 1), (64_000, 7, 4, 0)], EVENT)))
 
 
-def test_a_file_cut_short_is_refused(tmp_path):
+@pytest.mark.parametrize(
+    "harm",
+    [
+        lambda b: b[: len(b) // 2],
+        lambda b: b[:19] + b"\x7f" + b[20:],
+        lambda b: b.replace(b"version", b"versi\xcan"),
+    ],
+)
+def test_a_damaged_file_is_refused(tmp_path, harm):
     pytest.importorskip("faery")
     events(texture(9, 16, 20), path := tmp_path / "a.aedat4")
-    path.write_bytes(path.read_bytes()[: path.stat().st_size // 2])
+    path.write_bytes(harm(path.read_bytes()))
     with pytest.raises(InputError, match="cut short"):
         read(path)
 
