@@ -15,11 +15,11 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from ..stimuli.errors import InputError
-from ..stimuli.source import naming
+from ..stimuli.files import read_at_most
 
 SMOOTHING = 0.020  # the Gaussian's standard deviation, in seconds
 TIMES = np.arange(-3000, 501) / 1000  # from contact
-MAX_BYTES = 256 << 20
+MAX_MEGABYTES = 256
 
 Trials = Sequence[np.ndarray]
 """Each trial's spike times, in seconds."""
@@ -90,15 +90,13 @@ class _Session(BaseModel):
 
 def read_spikes(path: Path) -> dict[float, Trials]:
     """A recording in Backyard Brains' JSON, as each l/|v|'s trials with times counted from contact."""
-    with naming(str(path)):
-        if path.stat().st_size > MAX_BYTES:
-            raise InputError(f"{path}: is over {MAX_BYTES >> 20} MB, the limit for recorded spike times")
-        try:
-            session = _Session.model_validate_json(path.read_text("utf-8-sig", errors="replace"))
-        except ValidationError as error:
-            fault = error.errors()[0]
-            cause = ": ".join(filter(None, [".".join(map(str, fault["loc"])), fault["msg"]]))
-            raise InputError(f"{path}: is not a recording of looming trials ({cause})") from None
+    text = read_at_most(path, MAX_MEGABYTES, "a file of spike times").decode("utf-8-sig", errors="replace")
+    try:
+        session = _Session.model_validate_json(text)
+    except ValidationError as error:
+        fault = error.errors()[0]
+        cause = ": ".join(filter(None, [".".join(map(str, fault["loc"])), fault["msg"]]))
+        raise InputError(f"{path}: is not a recording of looming trials ({cause})") from None
     pooled: dict[float, list[np.ndarray]] = {}
     for n, trial in enumerate(session.trials):
         if not trial.size / 2 <= abs(trial.velocity) <= trial.size / 2 * 1e4:

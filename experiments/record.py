@@ -13,6 +13,7 @@ import numpy as np
 from ..snn.biophysics.cell import BACKENDS, Trial
 from ..snn.biophysics.drive import CurrentStep
 from ..snn.biophysics.equations import DENDRITES, MONITORS
+from ..snn.biophysics.eye import check_duration
 from ..snn.biophysics.parameters import Parameters
 from ..stimuli.clip import Clip, read
 from ..stimuli.errors import InputError
@@ -137,12 +138,14 @@ def record(
     if out is not None:
         claim(Path(out), *FILES, overwrite=overwrite, source=source)
     stimulus, parameters = _stimulus(source, fps, fov), Parameters.load(parameters).blocking(*blocked)
+    if isinstance(stimulus, Film):  # before compiling, and before the eye has spent minutes on it
+        check_duration(stimulus.clip, seconds := (stimulus.clip.expected_frames or 0) / stimulus.clip.fps)
+        _check_total(trials, seconds)
     progress(f"building {backend}", 0, None)
     rig, done = Rig(parameters, trials, seed, backend), []
     progress("running the eye", 0, None)
     for trial in rig.run(stimulus):
-        if trials * trial.duration > MAX_SECONDS:
-            raise InputError(f"trials: {trials} of {trial.duration:.1f} s pass the limit of {MAX_SECONDS} s")
+        _check_total(trials, trial.duration)
         done.append(trial)
         progress("trials", len(done), trials)
     name = stimulus.clip.name if isinstance(stimulus, Film) else str(stimulus)
@@ -155,6 +158,11 @@ def record(
 def signal_names() -> list[str]:
     names = [name for _, variables in MONITORS.values() for name in variables]
     return [name for name in names if name.removeprefix("v_") not in DENDRITES] + ["v_dendrites"]
+
+
+def _check_total(trials: int, seconds: float) -> None:
+    if trials * seconds > MAX_SECONDS:
+        raise InputError(f"trials: {trials} of {seconds:.1f} s pass the limit of {MAX_SECONDS} s")
 
 
 def _stimulus(source: Any, fps: float | None, fov: float | None) -> Stimulus:

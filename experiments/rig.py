@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from time import perf_counter
 
 import numpy as np
 
@@ -15,6 +14,7 @@ from ..stimuli.clip import Clip
 from ..stimuli.errors import InputError
 from ..stimuli.looming import Loom, Translation
 from .firing import Law, Trials
+from .timing import timed
 
 SPEEDS = tuple(range(5, 51, 5))  # l/|v|, in ms
 MAX_TRIALS = 1000
@@ -90,19 +90,10 @@ def sweep_speed(sample: int = 2) -> dict[str, float]:
     Compiling is left out on both sides, and the eye counts against the sweep alone. The baseline is timed on
     `sample` speeds that lie evenly about the middle, since a trial's length is linear in l/|v|.
     """
-    looms = [Loom(speed) for speed in SPEEDS]
-    plain = Rig(trials=1, backend="brian2")
+    rig, plain = Rig(), Rig(trials=1, backend="brian2")
     for warm in Rig(trials=1), plain:
-        warm.spikes(looms[0])
-    start = perf_counter()
-    rig = Rig()
-    rig.sweep(looms)
-    seconds = perf_counter() - start
-
-    timed = [next(rig.drives(Loom(speed))) for speed in np.linspace(SPEEDS[0], SPEEDS[-1], sample + 2)[1:-1]]
-    start = perf_counter()
-    for one in timed:
-        plain.cell.run(one, plain.parameters)
-    trials = len(looms) * rig.trials
-    baseline = (perf_counter() - start) * trials / sample
-    return {"seconds": seconds, "baseline_seconds": baseline, "trials": trials, "ratio": baseline / seconds}
+        warm.spikes(Loom(SPEEDS[0]))
+    seconds = timed(lambda: rig.sweep(map(Loom, SPEEDS)))()
+    drives = [next(rig.drives(Loom(speed))) for speed in np.linspace(SPEEDS[0], SPEEDS[-1], sample + 2)[1:-1]]
+    each = timed(lambda: [plain.cell.run(one, plain.parameters) for one in drives])() / sample
+    return {"seconds": seconds, "baseline_seconds": each * len(SPEEDS) * rig.trials}

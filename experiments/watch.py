@@ -97,6 +97,8 @@ def watch(
     elif np.less(mosaic.geometry.size, clip.size).any():
         sizes = (f"{width}×{height}" for width, height in (clip.size, mosaic.geometry.size))
         raise InputError("{}: is watched at {}, and the mosaic is only {}".format(clip.name, *sizes))
+    if not _streams(backend):
+        _check_held(clip, clip.expected_frames or 0, mosaic, backend)
     retina = Retina(mosaic, thresholds, gain_control, memory, pursuit=follow)
     if out is not None:
         claim(Path(out), *FILES, overwrite=overwrite, source=source)
@@ -115,7 +117,7 @@ def _tracked(clip: Clip, retina: Retina, backend: str, follow: bool, progress: P
     batches = (np.stack([retina.events(frame) for frame in chunk]) for chunk in chunks)
     places, gaze = [], []
     with _competition(retina, backend) as compete:
-        for batch in batches if _streams(backend) else _at_once(batches, clip.name, backend):
+        for batch in batches if _streams(backend) else _at_once(batches, clip, retina.mosaic, backend):
             for winner, events in zip(compete(batch).tolist(), batch, strict=True):
                 gaze.append(retina.gaze)
                 places.append((np.nan, np.nan) if winner == NOBODY else retina.locate(winner, events))
@@ -154,11 +156,14 @@ def _shrunk(clip: Clip, side: int) -> Clip:
     return read(clip, size=(round(width * scale), round(height * scale)), fps=None)
 
 
-def _at_once(batches: Iterable[np.ndarray], name: str, backend: str) -> Iterator[np.ndarray]:
-    held, size = [], 0
+def _at_once(batches: Iterable[np.ndarray], clip: Clip, mosaic: Mosaic, backend: str) -> Iterator[np.ndarray]:
+    held, frames = [], 0
     for batch in batches:
         held.append(batch)
-        if (size := size + batch.size) > MAX_HELD:
-            most = MAX_HELD // batch.shape[1]
-            raise InputError(f"{name}: {backend} takes at most {most:,} frames; the other back ends stream")
+        _check_held(clip, frames := frames + len(batch), mosaic, backend)  # a file may not state its length
     yield np.concatenate(held)
+
+
+def _check_held(clip: Clip, frames: int, mosaic: Mosaic, backend: str) -> None:
+    if frames > (most := MAX_HELD // len(mosaic)):
+        raise InputError(f"{clip.name}: {backend} takes at most {most:,} frames; the other back ends stream")

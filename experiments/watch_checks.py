@@ -1,15 +1,13 @@
 """How often the retina's winner is on a moving target, and how fast the retina runs."""
 
 from collections.abc import Sequence
-from pathlib import Path
-from time import perf_counter
+from time import process_time
 
 import numpy as np
 from scipy import ndimage
 
 from ..snn import wei_yang_spiking
 from ..snn.wei_yang import Retina
-from ..stimuli.clip import read
 from ..stimuli.dog import TABLE_1
 from ..stimuli.mosaic import Mosaic
 from ..stimuli.paper_plane import Flight, flickering, paper_plane
@@ -20,15 +18,6 @@ from .watch import Track, watch
 MARGIN = 16  # source pixels around a target's box
 MOVING = 1.0  # source pixels a frame
 BLUR = 3.0
-
-
-def recorded_flight(video: Path) -> Flight:
-    """A video, with `NAME.boxes.csv` beside it: frame,x,y,w,h. Frames without a box get NaN."""
-    frames = np.concatenate([c.round().astype(np.uint8) for c in read(video, size=None, fps=None).chunks()])
-    rows = np.loadtxt(video.with_suffix(".boxes.csv"), delimiter=",", skiprows=1, ndmin=2)
-    rows, boxes = rows[rows[:, 0] < len(frames)], np.full((len(frames), 4), np.nan)
-    boxes[rows[:, 0].astype(int)] = rows[:, 1:]
-    return Flight(frames, boxes)
 
 
 def on_target(places: np.ndarray, boxes: np.ndarray) -> np.ndarray:
@@ -98,23 +87,21 @@ def spiking_speed(
 
 
 def scaling(sides: Sequence[int] = (256, 512, 1024), frames: int = 20) -> list[dict[str, float]]:
-    """Nanoseconds a pixel: to build a retina, and for each frame on `rate` and on `fast`."""
+    """CPU nanoseconds a pixel: to build a retina, and for each frame on `rate` and on `fast`."""
     watch(paper_plane(frames=2).frames)  # compiles
     rows = []
     for side in sides:
-        pictures, start = (
-            paper_plane(size=(side, side), frames=frames, length=side / 10).frames,
-            perf_counter(),
-        )
+        pictures = paper_plane(size=(side, side), frames=frames, length=side / 10).frames
+        start = process_time()
         retina = Retina(Mosaic.grow((side, side)))
         with simulator(wei_yang_spiking.circuit(retina), "fast", ["attention"], threads=1) as fast:
-            built = perf_counter()
+            built = process_time()
             events = np.stack([retina.events(picture) for picture in pictures])
-            seen = perf_counter()
+            seen = process_time()
             retina.strongest(events)
-            rated = perf_counter()
+            rated = process_time()
             wei_yang_spiking.winners(retina, fast, events)
-            spiked = perf_counter() - rated + seen - built
+            spiked = process_time() - rated + seen - built
         seconds = {"build": built - start, "rate": (rated - built) / frames, "fast": spiked / frames}
         rows.append(
             {"side": side, "cells": len(retina.mosaic)} | {n: s * 1e9 / side**2 for n, s in seconds.items()}

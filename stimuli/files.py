@@ -1,4 +1,4 @@
-"""Writing results so that none is lost, and no half-written file looks finished."""
+"""Reading small files, and writing results so that none is lost and none looks finished until it is."""
 
 import csv
 import json
@@ -13,6 +13,15 @@ from .errors import InputError
 from .source import naming
 
 PARTIAL = ".partial-"
+
+
+def read_at_most(path: str | Path, megabytes: int, what: str) -> bytes:
+    """Counts what it reads, since a pipe or a device has no size to check beforehand."""
+    with naming(str(path)), Path(path).open("rb") as file:
+        content = file.read((megabytes << 20) + 1)
+    if len(content) > megabytes << 20:
+        raise InputError(f"{path}: too large for {what}, which is at most {megabytes} MB")
+    return content
 
 
 @contextmanager

@@ -8,10 +8,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from .errors import InputError
-from .files import atomic
+from .files import atomic, read_at_most
 
 COLUMNS = ("path", "label", "contact_time")
-_MAX_BYTES = 16 << 20
+MAX_MEGABYTES = 16
 _NO_TIME = {"", "na", "nan", "none", "null"}
 _SECONDS = re.compile(r"([-+]?(?:\d+[.,]?\d*|[.,]\d+)(?:e[-+]?\d{1,2})?)\s*(?:s|secs?|seconds?)?", re.I)
 
@@ -70,9 +70,11 @@ def _rows(file: Path) -> Iterator[tuple[str, str, str, str]]:
 def _table(file: Path) -> tuple[str, list[str], list[tuple[int, list[str]]]]:
     """The separator that reveals the header, the header's keys, and the numbered rows below it."""
     try:
-        if file.stat().st_size > _MAX_BYTES:
-            raise InputError(f"{file}: is larger than {_MAX_BYTES >> 20} MB, too large for a list of clips")
-        text = file.read_text(encoding="utf-8-sig", errors="replace")
+        content = read_at_most(file, MAX_MEGABYTES, "a list of clips")
+    except InputError as error:
+        raise InputError(f"{error}; a set is a folder with a clips.csv") from error
+    text = content.decode("utf-8-sig", errors="replace").replace("\r\n", "\n").replace("\r", "\n")
+    try:
         for separator in ",;\t|":
             reader = csv.reader(io.StringIO(text + "\n\n"), delimiter=separator, skipinitialspace=True)
             rows = enumerate(([cell.strip() for cell in cells] for cells in reader), 1)
@@ -80,8 +82,6 @@ def _table(file: Path) -> tuple[str, list[str], list[tuple[int, list[str]]]]:
                 header = [_key(cell) for cell in cells]
                 if all(_key(column) in header for column in COLUMNS):
                     return separator, header, list(rows)
-    except OSError as error:
-        raise InputError(f"{file}: {error.strerror}; a set is a folder with a clips.csv") from error
     except csv.Error as error:
         raise InputError(f"{file}: is not a CSV file ({error})") from error
     raise InputError(f"{file}: found no header {','.join(COLUMNS)}; add it, and save the file as CSV UTF-8")

@@ -18,12 +18,12 @@ from scipy.sparse import csr_array, vstack
 
 from .dog import WIDEST, balanced
 from .errors import InputError
-from .files import atomic
+from .files import atomic, read_at_most, writing
 from .source import Size, check_size, naming
 
 FORMAT = 1
 MAX_PIXELS = 2**23
-MAX_FILE_BYTES = 2**27
+MAX_MEGABYTES = 128
 
 
 @dataclass(frozen=True)
@@ -124,18 +124,13 @@ class Mosaic:
 
     def save(self, path: str | Path) -> None:
         cells = np.column_stack([self.x, self.y, self.on_centre]).tolist()
-        with naming(str(path), cause="cannot be written"), atomic(Path(path)) as scratch:
+        with writing(Path(path)), atomic(Path(path)) as scratch:
             scratch.write_text(json.dumps({"format": FORMAT, **vars(self.geometry), "cells": cells}), "utf-8")
 
     @classmethod
     def load(cls, path: str | Path) -> Mosaic:
         faults = ValueError, TypeError, LookupError, OverflowError, RecursionError
-        with naming(str(path)):
-            if Path(path).stat().st_size > MAX_FILE_BYTES:
-                raise InputError(
-                    f"{path}: too large for a mosaic, which is at most {MAX_FILE_BYTES >> 20} MB"
-                )
-            text = Path(path).read_bytes()
+        text = read_at_most(path, MAX_MEGABYTES, "a mosaic")
         with naming(str(path), *faults, cause="is not a mosaic"):
             stored = json.loads(text)
             if stored["format"] != FORMAT:

@@ -16,8 +16,8 @@ BOTH, PYTHON = ("sh", "python"), ("python",)
 TUTORIALS = {f"docs/tutorials/{page.name}": BOTH for page in sorted(ROOT.glob("docs/tutorials/*.md"))}
 QUICK = {"README.md": PYTHON, "docs/tutorials/conductance.md": BOTH}
 PAGES = TUTORIALS | {
-    **{f"docs/{name}.md": BOTH for name in ("commands", "retina", "biophysics")},
-    **{f"docs/{name}.md": PYTHON for name in ("api", "backends", "inputs", "loihi", "models", "sets")},
+    **{f"docs/{name}.md": BOTH for name in ("commands", "inputs", "retina", "biophysics")},
+    **{f"docs/{name}.md": PYTHON for name in ("api", "backends", "live", "loihi", "models", "sets")},
 }
 
 

@@ -41,9 +41,10 @@ def guarded() -> Generator[None]:
 def _writable_cache() -> Generator[None]:
     """A container may let us write neither beside the code nor at home, and then Numba refuses to load."""
     cache = Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")).absolute()  # noqa: PTH111
-    if os.access(next(filter(os.path.exists, (cache, *cache.parents))), os.W_OK):
+    nearest = next(filter(os.path.exists, (cache, *cache.parents)))
+    if nearest.is_dir() and os.access(nearest, os.W_OK):
         yield
         return
-    print(f"Note: {cache} is read-only; set XDG_CACHE_HOME, to keep compiled code", file=sys.stderr)
+    print(f"Note: {cache} cannot be written; set XDG_CACHE_HOME, to keep compiled code", file=sys.stderr)
     with TemporaryDirectory(prefix="lobula-") as os.environ["XDG_CACHE_HOME"]:
         yield

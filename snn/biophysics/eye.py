@@ -55,7 +55,7 @@ def see(clip: Clip, fov: float, p: Parameters) -> Afferents:
 
     if not 5 <= fov <= 170:
         raise InputError(f"fov: is {fov:g}°, and a pinhole camera's field must be from 5° to 170°")
-    _check_length(clip, (clip.expected_frames or 0) / clip.fps)
+    check_duration(clip, (clip.expected_frames or 0) / clip.fps)
     facets = Facets(clip, fov)
     length = 1000 / clip.fps / FRAME
     slots = max(1, round(length))
@@ -68,7 +68,7 @@ def see(clip: Clip, fov: float, p: Parameters) -> Afferents:
             places = (steps - len(s) * 32 * FRAME) * columns + cells % columns
             s.append(np.bincount(places, minlength=length * columns).reshape(length, -1) @ facets.strips)
             ganglion.append(activity.counts["ganglion"])
-            _check_length(clip, (len(s) - 2) * 32 * FRAME / 1000)
+            check_duration(clip, (len(s) - 2) * 32 * FRAME / 1000)
     return Afferents(np.concatenate(s), np.concatenate(ganglion))
 
 
@@ -160,6 +160,6 @@ def _spread(releases: Iterable[np.ndarray], length: float) -> Iterator[np.ndarra
     yield from [current] * bool(filled) + [np.zeros_like(current)] * TAIL
 
 
-def _check_length(clip: Clip, seconds: float) -> None:
+def check_duration(clip: Clip, seconds: float) -> None:
     if seconds > MAX_SECONDS + 1:
         raise InputError(f"{clip.name}: lasts over {MAX_SECONDS // 60} minutes, the limit of one recording")

@@ -13,6 +13,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import ValidationError, field_validator
 
 from ...stimuli.errors import InputError
+from ...stimuli.files import read_at_most
 from ...stimuli.source import naming
 from ..agent import Checked
 from .units import In, Unit, unit
@@ -144,9 +145,7 @@ class Parameters(Checked):
         if not isinstance(path, str | Path):
             return path or cls()
         with naming(str(path), ValueError, RecursionError, cause="cannot be read as JSON"):
-            if Path(path).stat().st_size > 1 << 20:
-                raise InputError(f"{path}: too large for a parameter file, which is at most 1 MB")
-            pairs = json.loads(Path(path).read_bytes(), object_pairs_hook=tuple)
+            pairs = json.loads(read_at_most(path, 1, "a parameter file"), object_pairs_hook=tuple)
         try:
             if not isinstance(pairs, tuple):
                 raise InputError('must hold one object, such as {"g_kca": "0.04 S/cm2"}')

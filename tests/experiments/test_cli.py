@@ -2,8 +2,6 @@ import errno
 import json
 import os
 import pty
-import re
-import shlex
 import signal
 import subprocess
 import sys
@@ -13,7 +11,7 @@ import numpy as np
 import pytest
 from lobula.experiments import Agent, outputs
 from lobula.experiments.cli import COMMANDS
-from lobula.stimuli import read_set, write_video
+from lobula.stimuli import read_set
 from PIL import Image
 from recordings import record, texture
 
@@ -36,14 +34,14 @@ def test_every_command_has_help_and_json(lobula):
 
 
 def test_run_keeps_its_contract(lobula, video):
-    printed = lobula("run", video, "--all", "--json")
+    printed = lobula("run", video, "--agent", "paper", "--all", "--json")
     result = printed.json
     assert (result["fps"], result["frames"]) == (25, 60) and "60 of 60" in printed.err
     assert result["alarm_time"] == result["alarm_frame"] / 25
     assert result["seconds"]["build"] > 0 and result["seconds"]["simulate"] > 0
     assert set(result["traces"]) == {"lgmd", "ffi", "left", "right", "up", "down"}
     assert {len(values) for values in (*result["traces"].values(), *result["spikes"].values())} == {60}
-    assert f"alarm at {result['alarm_time']:.2f} s" in lobula("run", video).out
+    assert f"alarm at {result['alarm_time']:.2f} s" in lobula("run", video, "--agent", "paper").out
     assert not contents(".")
 
 
@@ -281,32 +279,3 @@ def test_the_whole_tour_twice_with_no_warning(tmp_path):
         assert all(row["same_outcome"] == row["clips_with_alarm"] == 1 for row in rows)
         assert rows[2]["mismatch"]["same_spikes"] and "warn" not in (done.stdout + done.stderr).lower()
         assert before.items() <= contents(tmp_path).items()
-
-
-def code_blocks(page, language):
-    text = (Path(__file__).parents[2] / "docs" / page).read_text("utf-8")
-    return re.findall(rf"```{language}\n(.*?)```", text, re.DOTALL)
-
-
-@pytest.mark.slow
-def test_the_manuals_commands_run(lobula, approach_scene):
-    write_video("video.mp4", approach_scene.source, 25)
-    lines = "".join(code_blocks("commands.md", "sh")).splitlines()
-    assert len(lines) >= 9
-    for line in lines:
-        assert lobula(*shlex.split(line)[1:]).out
-
-
-@pytest.mark.slow
-def test_the_manuals_python_runs(tmp_path):
-    script = [sys.executable, "-c", "".join(code_blocks("api.md", "python"))]
-    printed = subprocess.run(script, cwd=tmp_path, capture_output=True, text=True, check=True).stdout
-    assert "brake at frame" in printed and (tmp_path / "approach.png").exists()
-
-
-@pytest.mark.slow
-@pytest.mark.parametrize("page", ["../README.md", "models.md", "backends.md"])
-def test_the_other_pages_python_runs(page, tmp_path):
-    script = [sys.executable, "-c", "".join(code_blocks(page, "python"))]
-    printed = subprocess.run(script, cwd=tmp_path, capture_output=True, text=True, check=True).stdout
-    assert printed or any(tmp_path.iterdir())

@@ -8,10 +8,10 @@ import numpy as np
 import pytest
 from lobula.experiments.reproduce_wei_yang import EXPERIMENTS
 from lobula.experiments.watch import watch
-from lobula.experiments.watch_checks import accuracy, on_target, recorded_flight
+from lobula.experiments.watch_checks import accuracy, on_target
 from lobula.stimuli import read
 from lobula.stimuli.mosaic import Mosaic
-from lobula.stimuli.paper_plane import flickering, paper_plane
+from lobula.stimuli.paper_plane import Flight, flickering, paper_plane
 from PIL import Image
 
 both = pytest.mark.parametrize("backend", ["rate", "fast"])
@@ -99,6 +99,15 @@ def test_the_papers_figures(tmp_path):
     flight = EXPERIMENTS["paper-plane"](tmp_path)["table"]
     assert json.dumps(flight, allow_nan=False) and sum(row["on_target"] for row in flight) >= 11
     assert len(list(tmp_path.glob("*.png"))) == len(list(tmp_path.glob("*.csv"))) == 3
+
+
+def recorded_flight(video: Path) -> Flight:
+    """A video, with `NAME.boxes.csv` beside it: frame,x,y,w,h. Frames without a box get NaN."""
+    frames = np.concatenate([c.round().astype(np.uint8) for c in read(video, size=None, fps=None).chunks()])
+    rows = np.loadtxt(video.with_suffix(".boxes.csv"), delimiter=",", skiprows=1, ndmin=2)
+    rows, boxes = rows[rows[:, 0] < len(frames)], np.full((len(frames), 4), np.nan)
+    boxes[rows[:, 0].astype(int)] = rows[:, 1:]
+    return Flight(frames, boxes)
 
 
 def assert_nine_in_ten(counts):

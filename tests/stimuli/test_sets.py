@@ -108,7 +108,7 @@ def test_a_bad_list_is_named(listed, text, encoding, cause):
 
 
 def test_a_folder_without_a_list_is_named(tmp_path):
-    with pytest.raises(InputError, match=r"clips\.csv: No such file"):
+    with pytest.raises(InputError, match=r"clips\.csv: .*No such file"):
         read_set(tmp_path)
 
 
@@ -160,11 +160,11 @@ def test_nothing_is_replaced_unasked(tmp_path):
     assert len(read_set(tmp_path)) == 2
 
 
-def test_a_set_that_breaks_off_has_no_list(tmp_path):
+def test_a_set_that_breaks_off_leaves_the_earlier_one_whole(tmp_path):
     write_set([Labelled("a", FRAMES, 1.0)], tmp_path)
     with pytest.raises(InputError, match="no frames"):
         write_set([Labelled("a", FRAMES, None), Labelled("b", FRAMES[:0], None)], tmp_path, overwrite=True)
-    assert not (tmp_path / "clips.csv").exists()
+    assert [(clip.name, clip.contact_time) for clip in read_set(tmp_path)] == [("a.mkv", 1.0)]
 
 
 @pytest.mark.parametrize("names", [["a", "a"], ["../a"], [""]])
