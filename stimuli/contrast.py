@@ -14,18 +14,18 @@ class Contrast:
     """Log luminance, less its running mean in each pixel; centre less surround; over its local mean size.
 
     `adaptation` is the running mean's time constant in frames, and `faint` the contrast that counts as noise.
-    Without gain `control`, contrast is divided by `faint` alone.
+    With no adaptation, still things stay in view; with no gain `control`, the divisor is `faint` alone.
     """
 
-    def __init__(self, adaptation: float = 8.0, faint: float = 0.012, control: bool = True) -> None:
-        self._numbers = np.float32([1 / (1 + adaptation), faint, control])
+    def __init__(self, adaptation: float | None = 8.0, faint: float = 0.012, control: bool = True) -> None:
+        self._numbers = np.array([1 / (1 + adaptation) if adaptation else 0, faint, control], np.float32)
         self._mean: np.ndarray | None = None
 
     def __call__(self, frames: np.ndarray) -> list[np.ndarray]:
         """For each scale, finest first, whole signed quanta as float32 (frames, height, width)."""
         light = np.log(np.maximum(frames, 0, dtype=np.float32) + np.float32(DARK), order="C")
         if self._mean is None:
-            self._mean = light[0].copy()
+            self._mean = light[0] * bool(self._numbers[0])
         count, height, width = light.shape
         scales = [np.empty((count, height >> n, width >> n), np.float32) for n in range(SCALES)]
         _contrast(light, self._mean, self._numbers, tuple(scales))
@@ -35,18 +35,23 @@ class Contrast:
 @njit(cache=True, nogil=True, error_model="numpy")
 def _contrast(light: np.ndarray, mean: np.ndarray, numbers: np.ndarray, scales: tuple) -> None:
     pace, faint, control = numbers
-    line = np.empty(light.shape[2] + 8, np.float32)
     for frame in range(len(light)):
-        image = light[frame] - mean
-        mean += pace * image
+        image = np.empty_like(mean)
+        for y in range(len(mean)):
+            for x in range(mean.shape[1]):
+                image[y, x] = light[frame, y, x] - mean[y, x]
+                mean[y, x] += pace * image[y, x]
         for number, scale in enumerate(scales):
             if number:
                 image = _halved(image)
-            band = _blurred(image, line, _CENTRE, 1)
-            band -= _blurred(band, line, _BINOMIAL, 2)
-            usual, quanta = _blurred(np.abs(band), line, _BINOMIAL, 2).ravel(), scale[frame].ravel()
-            for n, value in enumerate(band.ravel()):
-                whole = np.rint(np.float32(GAIN) * value / (control * usual[n] + faint))
+            centre = _blurred(image, _CENTRE, 1)
+            band, size = centre.ravel(), _blurred(centre, _BINOMIAL, 2).ravel()
+            for n in range(len(band)):
+                band[n] -= size[n]
+                size[n] = abs(band[n])
+            usual, quanta = _blurred(size.reshape(image.shape), _BINOMIAL, 2).ravel(), scale[frame].ravel()
+            for n in range(len(band)):
+                whole = np.rint(np.float32(GAIN) * band[n] / (control * usual[n] + faint))
                 quanta[n] = min(max(whole, np.float32(-MOST)), np.float32(MOST))
 
 
@@ -60,20 +65,34 @@ def _halved(image: np.ndarray) -> np.ndarray:
     return half
 
 
-@njit(cache=True, nogil=True, inline="always")
-def _blurred(image: np.ndarray, line: np.ndarray, taps: tuple, apart: int) -> np.ndarray:
-    """Five taps down the columns, then along the rows. The border's pixels go on beyond it."""
-    (height, width), blurred = image.shape, np.empty_like(image)
-    outer, inner, middle = taps[0], taps[1], taps[2]
+@njit(cache=True, nogil=True)
+def _blurred(image: np.ndarray, taps: tuple, apart: int) -> np.ndarray:
+    """Five taps down the columns, then along the rows. The border's pixels go on beyond it.
+
+    Rows are taken end to end, since the processor's vectors pay only in long loops.
+    """
+    (height, width), reach = image.shape, 2 * apart
+    wide = width + 2 * reach
+    tall = np.empty((height + 2 * reach + 1, wide), np.float32)
+    for y in range(len(tall)):
+        row, padded = image[min(max(y - reach, 0), height - 1)], tall[y]
+        for x in range(width):
+            padded[x + reach] = row[x]
+        for x in range(reach):
+            padded[x], padded[reach + width + x] = row[0], row[width - 1]
+    rows = _smoothed(_smoothed(tall.ravel(), taps, apart * wide), taps, apart)
+    blurred = np.empty_like(image)
     for y in range(height):
-        a, b = max(y - 2 * apart, 0), max(y - apart, 0)
-        d, e = min(y + apart, height - 1), min(y + 2 * apart, height - 1)
+        row = rows[y * wide :]
         for x in range(width):
-            ends, sides = image[a, x] + image[e, x], image[b, x] + image[d, x]
-            line[x + 2 * apart] = outer * ends + inner * sides + middle * image[y, x]
-        for x in range(2 * apart):
-            line[x], line[width + 2 * apart + x] = line[2 * apart], line[width + 2 * apart - 1]
-        for x in range(width):
-            ends, sides = line[x] + line[x + 4 * apart], line[x + apart] + line[x + 3 * apart]
-            blurred[y, x] = outer * ends + inner * sides + middle * line[x + 2 * apart]
+            blurred[y, x] = row[x]
     return blurred
+
+
+@njit(cache=True, nogil=True)
+def _smoothed(line: np.ndarray, taps: tuple, apart: int) -> np.ndarray:
+    smoothed = np.empty(len(line) - 4 * apart, np.float32)
+    b, c, d, e = line[apart:], line[2 * apart :], line[3 * apart :], line[4 * apart :]
+    for n in range(len(smoothed)):
+        smoothed[n] = taps[0] * (line[n] + e[n]) + taps[1] * (b[n] + d[n]) + taps[2] * c[n]
+    return smoothed

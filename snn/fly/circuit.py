@@ -28,7 +28,7 @@ def detector(agent: FlyAgent, whole: bool = False) -> Detector:
     parts += [part for name, layers in stacks.items() if name in used for part in _stack(name, layers)]
     last = {name: f"{name}_{len(layers)}" for name, layers in stacks.items()}
     parts += [
-        part for name, out in outputs.items() for part in _read(name, out, last, agent.genes.integration)
+        part for name, out in outputs.items() for part in read_out(name, out, last, agent.genes.integration)
     ]
     traces = {name: Readout(name, FRAME, LEVEL / FRAME) for name in outputs}
     alarms = {name: Readout(f"{name}_alarm", FRAME) for name, output in outputs.items() if output.threshold}
@@ -109,7 +109,7 @@ def _rectifier(name: str, shape: Shape, tau: float, bias: np.ndarray, kernels: d
         )
 
 
-def _read(name: str, output: Output, last: dict[str, str], tau: float) -> Parts:
+def read_out(name: str, output: Output, last: dict[str, str], tau: float) -> Parts:
     """A trace is the number of cells recruited, and an alarm is one cell at the threshold's level."""
     levels = {name: LEVEL * (np.arange(LEVELS) + 0.5)}
     if output.threshold:

@@ -124,7 +124,7 @@ def _low_pass(rows: np.ndarray, last: np.ndarray, kept: np.ndarray) -> None:
 def _add_motion(
     frames: np.ndarray, last: np.ndarray, stride: int, pool: int, field: np.ndarray, channel: int
 ) -> None:
-    """|c(x, t) − c(x + 1, t − 1)| − |c(x + 1, t) − c(x, t − 1)| on each axis, and the sum of all four terms."""
+    """|c(x, t) − c(x + 1, t − 1)| − |c(x + 1, t) − c(x, t − 1)| on each axis, and all four terms' sum."""
     (count, height, width), share = frames.shape, np.float32(1 / pool**2)
     now, then = np.zeros((height + 1, width + 1), np.float32), np.zeros((height + 1, width + 1), np.float32)
     across, down, both = np.empty(width, np.float32), np.empty(width, np.float32), np.empty(width, np.float32)

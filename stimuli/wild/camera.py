@@ -34,7 +34,7 @@ def footage(dice: Dice, scene: Scene, windscreen: bool) -> np.ndarray:
 
 
 def clear_case(scene: Scene, threat: int) -> Scene | None:
-    """None if the scene's last `threat` bodies collide unseen: hidden, tiny or as grey as their background."""
+    """None if the scene's last `threat` bodies collide unseen: hidden, tiny, or as grey as the rest."""
     if scene.contact_time is None:
         return scene
     moment, rng = np.array([scene.contact_time - 0.2]), np.random.default_rng

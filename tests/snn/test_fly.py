@@ -4,8 +4,6 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from scipy.signal import correlate
-
 from lobula.snn.agent import Agent
 from lobula.snn.fast import Fast
 from lobula.snn.fly import lplc2
@@ -13,6 +11,7 @@ from lobula.snn.fly.layers import Layer
 from lobula.snn.fly.rate import Cells, Motion, _add_motion
 from lobula.stimuli import InputError, render_scene
 from lobula.stimuli.textures import mottled
+from scipy.signal import correlate
 
 
 @pytest.fixture(scope="module")

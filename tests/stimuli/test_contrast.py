@@ -1,9 +1,8 @@
 import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy.ndimage import correlate1d
-
 from lobula.stimuli.contrast import Contrast
+from scipy.ndimage import correlate1d
 
 CENTRE, SURROUND = [0.02, 0.23, 0.5, 0.23, 0.02], np.array([1, 0, 4, 0, 6, 0, 4, 0, 1]) / 16
 

@@ -1,6 +1,5 @@
 import numpy as np
 import pytest
-
 from lobula.stimuli import InputError, render_set, write_video
 from lobula.stimuli.render import Body, Pose, Scene, render, rotations, sample
 from lobula.stimuli.wild import KINDS, shoot
