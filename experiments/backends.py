@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 from importlib import import_module
+from typing import Any
 
 from ..snn.circuit import Circuit
 from ..snn.simulator import Simulator
@@ -17,6 +18,12 @@ SPIKING = {
 }
 BACKENDS = ("rate", *SPIKING)
 THREADED = ("rate", "fast", "fast-loihi")  # threads can run these side by side
+QUANTISED = ("loihi", "fast-loihi")  # these compute in the chip's integers
+
+
+def one_core(backend: str) -> dict[str, Any]:
+    """The options that keep a back end to one core, so that others can run beside it."""
+    return {"threads": 1} if backend in THREADED and backend in SPIKING else {}
 
 
 def simulator_class(backend: str) -> type[Simulator]:

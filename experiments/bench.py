@@ -1,13 +1,15 @@
 """Every speed figure in the docs. Each is a ratio of two times that were taken side by side."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
 from importlib import import_module
+from importlib.util import find_spec
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
 
-from ..snn.agent import FPS, Agent
+from ..snn.agent import FPS, Agent, AnyAgent
 from ..snn.cores import usable_cores
 from ..snn.detector import Detector
 from ..snn.rate import RateModel
@@ -15,7 +17,9 @@ from ..snn.simulator import Simulator
 from ..snn.yue_rind import detector
 from ..stimuli import InputError, read, render_scene, render_set, sample_footage, write_video
 from .backends import simulator
+from .flow import FlowAgent
 from .outputs import Progress, quiet
+from .stream import Stream
 from .timing import Race, Timer, in_turns, timed
 from .transcription import transcription
 
@@ -41,14 +45,52 @@ def bench(
     return races
 
 
-def _engine(clips: Clips) -> Iterator[Race]:
+def _real_time(clips: Clips) -> Iterator[Race]:
+    """The default agent on one core, from frames to alarms."""
+    with Stream(None, threads=1) as stream:
+        for case, frames in clips.items():
+            (seconds,) = in_turns(timed(partial(stream.feed, frames, last=True)), rounds=9)
+            yield Race("fly, fast", case, "real time", seconds, len(frames) / FPS)
+
+
+def _latency(clips: Clips) -> Iterator[Race]:
+    """The same a frame at a time: how long the slowest in a hundred takes."""
+    with Stream(None, threads=1) as stream:
+        for case, frames in clips.items():
+            times = []
+            for _ in range(6):
+                stream.reset()
+                times.append([timed(partial(stream.feed, frame))() for frame in frames])
+            yield Race(
+                "fly, fast, 99th percentile", case, "a frame", float(np.percentile(times[1:], 99)), 1 / FPS
+            )
+
+
+def _flow(clips: Clips) -> Iterator[Race]:
+    """Needs OpenCV, which is kept to one core."""
+    if not find_spec("cv2"):
+        return
+    import cv2
+
+    threads = cv2.getNumThreads()
+    cv2.setNumThreads(1)
+    try:
+        with Stream(None, "rate") as fly, Stream(FlowAgent.load("flow"), "rate") as flow:
+            for case, frames in clips.items():
+                timers = (timed(partial(stream.feed, frames, last=True)) for stream in (fly, flow))
+                yield Race("fly, rate", case, "optical flow", *in_turns(*timers, rounds=9))
+    finally:
+        cv2.setNumThreads(threads)
+
+
+def _engine(clips: Clips, agent: str = "paper") -> Iterator[Race]:
     """The whole agent on one core, against Brian2 at its quickest."""
-    cells = detector(Agent.load("paper"))
+    cells = AnyAgent.load(agent).detector(whole=True)
     brian = simulator(cells.circuit, "brian2-cpp", precision="single")
     with brian, simulator(cells.circuit, threads=1) as fast:
         for case, frames in clips.items():
             times = in_turns(_simulating(fast, cells, frames), _simulating(brian, cells, frames), rounds=5)
-            yield Race("fast", case, "brian2-cpp", *times)
+            yield Race("fast" if agent == "paper" else f"{agent}, fast", case, "brian2-cpp", *times)
 
 
 def _threads(clips: Clips) -> Iterator[Race]:
@@ -109,6 +151,10 @@ def _lab() -> list:
 
 
 BENCHMARKS: dict[str, Callable[[Clips], Iterator[Race]]] = {
+    "real-time": _real_time,
+    "latency": _latency,
+    "flow": _flow,
+    "fly-engine": partial(_engine, agent="fly"),
     "engine": _engine,
     "threads": _threads,
     "rate": _rate,

@@ -11,23 +11,24 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ..snn.agent import FPS, Agent
+from ..snn.agent import FPS
 from ..stimuli.clip import Clip, read
 from ..stimuli.errors import InputError
-from ..stimuli.files import write_json
-from ..stimuli.sets import LISTING, Labelled, load, read_set
-from ..stimuli.source import naming
+from ..stimuli.files import together, write_json
+from ..stimuli.sets import LISTING, Labelled, read_set
+from ..stimuli.source import Size, naming
 from .agreement import SAME_SPIKES, Correlation, Meter, Mismatch, same_outcome
-from .outputs import Progress, claim, quiet, together
+from .backends import QUANTISED
+from .outputs import Progress, claim, quiet
 from .run import FORMAT, Input, Result
+from .score import chosen, opened
 from .sketch import Sketch
-from .stream import Reading, Stream, cells, check_backend, pieces
+from .stream import AgentLike, Reading, Stream, check_backend, pieces
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 DEFAULT = ("rate", "fast", "fast-loihi")
-QUANTISED = ("loihi", "fast-loihi")
 JSON, FIGURE = "comparison.json", "comparison.png"
 
 
@@ -58,12 +59,14 @@ class Comparison:
 
 def compare(
     source: Input | Labelled | Sequence[Labelled],
-    agent: Agent | str | Path = "paper",
+    agent: AgentLike = None,
     backends: Sequence[str] | str = DEFAULT,
     whole: bool = False,
     fps: float | None = None,
     progress: Progress | None = None,
     *,
+    sensitivity: float | None = None,
+    sensor: Size | None = None,
     out: str | Path | None = None,
     overwrite: bool = False,
 ) -> Comparison:
@@ -71,12 +74,16 @@ def compare(
 
     The back ends run side by side, a piece at a time, so that their spikes are compared and then dropped.
     """
-    progress, agent = progress or quiet, Agent.load(agent)
-    names = listed(backends)
+    progress, names = progress or quiet, listed(backends)
     if out is not None:
         claim(Path(out), JSON, FIGURE, overwrite=overwrite, source=None if _is_set(source) else source)
-    clips = _clips(source, agent, fps)
-    record = [p.name for p in cells(agent, whole).circuit.populations] if len(names) > 2 else []
+    clips = _clips(source, fps, sensor)
+    events = {clip.is_events for _, clip in clips}
+    if agent is None and len(events) > 1:
+        raise InputError("the set has both videos and events, so no one agent is its default; pass --agent")
+    agent = chosen(agent, any(events), sensitivity)
+    circuit = agent.detector(whole).circuit
+    record = [p.name for p in circuit.populations] if len(names) > 2 else []
     with ExitStack() as stack:
         entrants: dict[str, _Entrant] = {}
         for name in names:
@@ -84,16 +91,16 @@ def compare(
             stream = stack.enter_context(Stream(agent, name, whole, () if name == "rate" else record))
             entrants[name] = _Entrant(stream, _reference(name, list(entrants.values())))
         compared, shown = [], {}
-        chosen = next((label for label, _ in clips if label.is_collision), clips[0][0])
+        pictured = next((label for label, _ in clips if label.is_collision), clips[0][0])
         for label, clip in clips:
-            results = _side_by_side(label.name, clip, entrants, progress)
+            results = _side_by_side(label.name, read(clip, size=agent.size), entrants, progress)
             label.check_contact(results["rate"].frames, FPS)
             times = {name: result.alarm_time for name, result in results.items()}
             compared.append(Compared(label.name, results["rate"].frames, label.contact_time, times))
-            shown = results if label is chosen else shown
+            shown = results if label is pictured else shown
     comparison = Comparison([entrant.row() for entrant in entrants.values()], compared, shown)
     if out is not None:
-        _save(comparison, Path(out))
+        _save(comparison, Path(out), overwrite)
     return comparison
 
 
@@ -108,10 +115,10 @@ def listed(backends: Sequence[str] | str) -> list[str]:
     return names
 
 
-def _save(comparison: Comparison, out: Path) -> None:
+def _save(comparison: Comparison, out: Path, overwrite: bool) -> None:
     from .figures import save_figure
 
-    with together(out, FIGURE, JSON) as scratch:
+    with together(out, FIGURE, JSON, overwrite=overwrite) as scratch:
         save_figure(comparison.figure(), scratch / FIGURE)
         write_json(scratch / JSON, comparison.as_json())
 
@@ -156,7 +163,8 @@ class _Entrant:
             "seconds": self.stream.seconds,
         }
         if not self.meter:
-            return row | {"multiply_adds": self.stream.rate.multiply_adds * self.frames}
+            each = getattr(self.stream.rate, "multiply_adds", None)
+            return row | {"multiply_adds": each and each * self.frames}
         row |= asdict(self.meter.work) | {"estimated_loihi_joules": self.meter.work.joules}
         if self.reference:
             worst = max(self.mismatch.shares.values())
@@ -216,13 +224,13 @@ def _is_set(source: object) -> bool:
         return path.suffix.lower() == ".csv" or any(file.name.lower() == LISTING for file in path.glob("*"))
 
 
-def _clips(source: Any, agent: Agent, fps: float | None) -> list[tuple[Labelled, Clip]]:
+def _clips(source: Any, fps: float | None, sensor: Size | None) -> list[tuple[Labelled, Clip]]:
     """All are opened now, so that a bad one is refused before any back end is built."""
     if _is_set(source):
         source = read_set(source)
     elif isinstance(source, Labelled):
         source = [source]
     if isinstance(source, list | tuple) and source and isinstance(source[0], Labelled):
-        return [(label, load(label, agent.size, FPS, fps)) for label in source]
-    clip = read(source, size=agent.size, fps=FPS, source_fps=fps)  # pyright: ignore[reportArgumentType]
+        return [(label, opened(label, fps, sensor)) for label in source]
+    clip = read(source, fps=FPS, source_fps=fps, sensor=sensor)  # pyright: ignore[reportArgumentType]
     return [(Labelled(clip.name, Path(), None), clip)]

@@ -1,22 +1,25 @@
-"""An agent for another platform."""
+"""An agent, or any circuit, for another platform."""
 
 from pathlib import Path
 from typing import Any
 
-from ..snn.agent import Agent
+from ..snn.agent import AnyAgent
+from ..snn.circuit import Circuit
 from ..stimuli.errors import InputError
-from .outputs import claim, writing
-from .stream import cells
+from ..stimuli.files import together, writing
+from .outputs import claim
+from .score import chosen
 
 SUFFIXES = {"loihi": ".loihi.json", "nengo": "_nengo.py", "nir": ".nir"}
 
 
 def export(
-    agent: Agent | str | Path,
+    agent: AnyAgent | Circuit | str | Path,
     to: str,
     out: str | Path | None = None,
     whole: bool = False,
     *,
+    sensitivity: float | None = None,
     overwrite: bool = False,
     chips: int = 1,
     delay_nodes: bool = False,
@@ -27,9 +30,17 @@ def export(
     """
     if to not in SUFFIXES:
         raise InputError(f"{to}: no such target; choose {', '.join(SUFFIXES)}")
-    name = ("agent" if isinstance(agent, Agent) else Path(agent).stem) + SUFFIXES[to]
-    source, agent, path = agent, Agent.load(agent), Path(out or name)
-    circuit = cells(agent, whole).circuit
+    if isinstance(agent, Circuit):
+        if to == "nengo":
+            raise InputError(
+                "nengo: its script needs an agent; for a circuit, use simulator(circuit, 'nengo')"
+            )
+        stem, loaded, circuit = "circuit", None, agent
+    else:
+        stem = "agent" if isinstance(agent, AnyAgent) else Path(agent).stem
+        circuit = (loaded := chosen(agent, False, sensitivity)).detector(whole).circuit
+    name = stem + SUFFIXES[to]
+    path = Path(out or name)
     if to == "loihi" and out is None:
         from ..export.budget import budget
         from ..export.quantise import report as rounding
@@ -38,18 +49,20 @@ def export(
     with writing(path):
         if path.is_dir() or str(out).endswith("/"):
             path /= name
-        claim(path.parent, path.name, overwrite=overwrite, source=source)
+    claim(path.parent, path.name, overwrite=overwrite, source=agent)
+    with together(path.parent, path.name, overwrite=overwrite) as scratch:
         if to == "loihi":
             from ..export.budget import export_loihi
 
-            report = export_loihi(circuit, path, chips)
+            report = export_loihi(circuit, scratch / path.name, chips)
         elif to == "nir":
             from ..export.nir_graph import export_nir
 
-            report = export_nir(circuit, path, delay_nodes)
+            report = export_nir(circuit, scratch / path.name, delay_nodes)
         else:
             from ..export.nengo_script import export_nengo
 
-            export_nengo(agent, path, whole)
+            assert loaded is not None
+            export_nengo(loaded, scratch / path.name, whole)
             report = {"populations": {p.name: {"cells": p.size} for p in circuit.populations}}
     return {"to": to, "path": str(path), **report}

@@ -25,10 +25,17 @@ if TYPE_CHECKING:
 ALARM, INK, FAINT = "#d1261f", "#222222", "#8a8a8a"
 BLUE, ORANGE, GREEN, PINK, SKY, RUST = "#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00"
 NAMES = {"lgmd": "LGMD", "ffi": "FFI", "dsn": "DSN", "hybrid": "hybrid"}
-NAMES |= {"lplc2": "LPLC2", "fused": "fused", "learned": "learned"}
+NAMES |= {"lplc2": "LPLC2", "fused": "fused", "learned": "learned", "flow": "flow"}
 COLOURS = {"lgmd": BLUE, "ffi": RUST, "dsn": GREEN, "hybrid": ORANGE}
 COLOURS |= dict(zip(DIRECTIONS, (GREEN, PINK, SKY, ORANGE), strict=True))
-COLOURS |= {"lplc2": GREEN, "fused": ORANGE, "learned": BLUE, "leftward": GREEN, "rightward": PINK}
+COLOURS |= {
+    "lplc2": GREEN,
+    "fused": ORANGE,
+    "learned": BLUE,
+    "flow": FAINT,
+    "leftward": GREEN,
+    "rightward": PINK,
+}
 CHANNEL_COLOURS = COLOURS | {"ON": ORANGE, "OFF": BLUE, "": INK}
 # Later back ends are drawn thinner, so that equal traces all stay visible.
 BACKEND_COLOURS = (SKY, ORANGE, BLUE, GREEN, PINK, RUST)
@@ -127,10 +134,10 @@ def comparison_figure(comparison: Comparison) -> Figure:
     return figure
 
 
-def save_figure(figure: Figure, path: Path) -> None:
+def save_figure(figure: Figure, path: Path, dpi: int = 130) -> None:
     with atomic(path) as scratch, warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
-        figure.savefig(scratch, dpi=130)
+        figure.savefig(scratch, dpi=dpi)
 
 
 def plain(name: str, most: int = 60) -> str:

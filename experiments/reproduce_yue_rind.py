@@ -14,18 +14,18 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
-from ..snn.agent import DIRECTIONS, FPS, SUBSYSTEMS, Agent
+from ..snn.agent import DIRECTIONS, FPS, SUBSYSTEMS, Agent, AnyAgent
 from ..snn.rate import RateModel
 from ..stimuli.errors import InputError
-from ..stimuli.files import refuse_to_replace
+from ..stimuli.files import refuse_to_replace, together, write_csv
 from ..stimuli.sets import Labelled, load_frames, render_set
-from ..stimuli.source import naming
 from .evolution import Evolution, Settings, evolve_many, plots
 from .evolution.contest import Contest, Row, dominant, mean, share
 from .evolution.fairness import chances, matched_ranges
-from .evolution.folder import write_csv
 from .evolution.judge import Judge
 from .evolution.settings import GENES
+from .figures import NAMES
+from .outputs import claim, quiet
 from .scoring import Outcome
 
 HELD_OUT = (101, 102, 103, 104, 105)
@@ -67,7 +67,7 @@ class Result:
     figure: Figure
     table: list[Row]
     details: dict[str, list[Row]] = field(default_factory=dict)
-    agents: dict[str, Agent] = field(default_factory=dict)
+    agents: dict[str, AnyAgent] = field(default_factory=dict)
 
 
 def contests(bench: Bench, conditions: Mapping[str, dict[str, Any]], scenes: str = "lab") -> Result:
@@ -92,7 +92,7 @@ def competition(bench: Bench) -> Result:
 
 def isolated(bench: Bench) -> Result:
     """Figure 5: each subsystem evolves alone."""
-    return contests(bench, {f"{plots.LABELS[name]} alone": {"subsystem": name} for name in SUBSYSTEMS})
+    return contests(bench, {f"{NAMES[name]} alone": {"subsystem": name} for name in SUBSYSTEMS})
 
 
 def switch(bench: Bench) -> Result:
@@ -170,7 +170,7 @@ def looms(bench: Bench) -> Result:
         table.append({"loom": clip.name} | {name: round(float(u.sum()), 2) for name, u in cells.items()})
         plots.strip(pictures, frames, clip.name)
         for name, excitation in cells.items():
-            axes.plot(excitation, label=plots.LABELS.get(name, name), linewidth=2 if name == "lgmd" else 1)
+            axes.plot(excitation, label=NAMES.get(name, name), linewidth=2 if name == "lgmd" else 1)
         axes.set(xlabel="frame", ylabel="U / n_cell")
     plots.legend(figure)
     return Result(figure, table)
@@ -258,12 +258,9 @@ def reproduce(
         raise InputError(f"seeds must be from 1 to 10,000, not {seeds}")
     Settings.of(**settings, seed=seed)
     refuse_to_replace(out / f"{name}.png", out / f"{name}.csv", *out.glob(f"{name}-*"), overwrite=overwrite)
-    with naming(str(out), cause="cannot be written"):
-        out.mkdir(parents=True, exist_ok=True)
+    claim(out)
 
-    result = experiment(
-        Bench(range(seed, seed + seeds), settings, scheduler, cores, progress or (lambda *_: None))
-    )
+    result = experiment(Bench(range(seed, seed + seeds), settings, scheduler, cores, progress or quiet))
     writers = {
         f"{name}.png": partial(plots.save, result.figure),
         f"{name}.csv": partial(write_csv, rows=result.table),
@@ -272,9 +269,10 @@ def reproduce(
         f"{name}-{title}.csv": partial(write_csv, rows=rows) for title, rows in result.details.items()
     }
     writers |= {f"{name}-{title}.json": agent.save for title, agent in result.agents.items()}
-    with naming(str(out), cause="cannot be written"):
+    table_last = sorted(writers, key=lambda file: file == f"{name}.csv")
+    with together(out, *table_last, overwrite=overwrite) as scratch:
         for file, write in writers.items():
-            write(out / file)
+            write(scratch / file)
     return {"experiment": name, "table": result.table, "files": [str(out / file) for file in writers]}
 
 

@@ -1,63 +1,96 @@
 """One agent over a labelled set."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from pathlib import Path
 from queue import SimpleQueue
 from threading import Event
-from typing import Any
 
 import numpy as np
 
-from ..snn.agent import FPS, Agent
+from ..snn.agent import FPS, AnyAgent
 from ..snn.cores import usable_cores
-from ..stimuli.sets import Labelled, load, read_set
-from .backends import THREADED
+from ..stimuli.clip import Clip, read
+from ..stimuli.sets import Labelled, read_set
+from ..stimuli.source import Size
+from .backends import THREADED, one_core
+from .flow import FlowAgent
 from .outputs import Progress, quiet
 from .scoring import Outcome, Rule, Score, correct
-from .stream import Stream, pieces
+from .stream import AgentLike, Stream, check_backend, pieces
 
 
 def score(
     clips: str | Path | Sequence[Labelled],
-    agent: Agent | str | Path = "paper",
+    agent: AgentLike = None,
     backend: str = "fast",
     rule: Rule = "strict",
     fps: float | None = None,
     progress: Progress | None = None,
     *,
+    sensitivity: float | None = None,
+    sensor: Size | None = None,
     cores: int | None = None,
 ) -> Score:
-    """Hits, false alarms and lead times on a set, or on the folder that holds one. Each core takes a clip."""
-    progress, agent = progress or quiet, Agent.load(agent)
-    clips = read_set(clips) if isinstance(clips, str | Path) else clips
-    correct([False], FPS, None, rule)  # refuses an unknown rule now
-    cores = usable_cores(cores)
-    workers = max(1, min(cores, len(clips))) if backend in THREADED else 1
-    options: dict[str, Any] = {"threads": 1} if backend in THREADED and backend != "rate" else {}
-    idle, stopping, outcomes = SimpleQueue[Stream](), Event(), []
+    """Hits, false alarms and lead times on a set, or on the folder that holds one. Each core takes a clip.
 
-    def outcome(label: Labelled) -> Outcome | None:
-        stream, alarms = idle.get(), []
+    By default each clip gets the agent that suits it. `flow` is the baseline, which no back end changes.
+    """
+    progress, agents = progress or quiet, [chosen(agent, events, sensitivity) for events in (False, True)]
+    check_backend(backend)
+    correct([False], FPS, None, rule)  # refuses an unknown rule now
+    backend = "rate" if isinstance(agents[0], FlowAgent) else backend
+    labels = read_set(clips) if isinstance(clips, str | Path) else clips
+    groups: dict[AnyAgent, dict[int, Clip]] = {}
+    for n, label in enumerate(labels):  # all are opened now, so that a bad one is refused at once
+        clip = opened(label, fps, sensor, agents[0].size)
+        groups.setdefault(agents[clip.is_events], {})[n] = clip
+    outcomes: dict[int, Outcome] = {}
+
+    def judge(n: int, alarms: np.ndarray, sides: np.ndarray | None) -> None:
+        outcomes[n] = Outcome.of(labels[n], alarms, FPS, rule, sides)
+        progress(f"clips on {backend}", len(outcomes), len(labels))
+
+    for own, group in groups.items():
+        progress(f"building {backend}", 0, None)
+        _run_each(group, own, backend, usable_cores(cores), judge)
+    return Score(tuple(outcomes[n] for n in range(len(labels))), rule)
+
+
+def chosen(agent: AgentLike, events: bool, sensitivity: float | None) -> AnyAgent:
+    own = FlowAgent.load(agent, events)
+    return own if sensitivity is None else own.with_sensitivity(sensitivity)
+
+
+def opened(label: Labelled, fps: float | None, sensor: Size | None, size: Size = (100, 80)) -> Clip:
+    return read(label.source, size=size, fps=FPS, source_fps=label.fps or fps, sensor=sensor)
+
+
+def _run_each(clips: dict[int, Clip], agent: AnyAgent, backend: str, cores: int, judge: Callable) -> None:
+    workers = min(cores, len(clips)) if backend in THREADED else 1
+    idle, stopping = SimpleQueue[Stream](), Event()
+
+    def watched(clip: Clip) -> tuple[np.ndarray, np.ndarray | None] | None:
+        stream, alarms, sides = idle.get(), [], []
         try:
             stream.reset()
-            for frames, last in pieces(load(label, agent.size, FPS, fps), stream.streams):
+            for frames, last in pieces(clip, stream.streams):
                 if stopping.is_set():
                     return None
-                alarms.append(stream.feed(frames, last).alarm)
+                alarms.append((reading := stream.feed(frames, last)).alarm)
+                sides += [] if reading.sides is None else [reading.sides]
         finally:
             idle.put(stream)
-        return Outcome.of(label, np.concatenate(alarms), FPS, rule)
+        return np.concatenate(alarms), np.concatenate(sides) if sides else None
 
     with ExitStack() as stack:
-        progress(f"building {backend}", 0, None)
         for _ in range(workers):
-            idle.put(stack.enter_context(Stream(agent, backend, False, (), **options)))
+            idle.put(stack.enter_context(Stream(agent, backend, **one_core(backend))))
         threads = ThreadPoolExecutor(workers)
         stack.callback(threads.shutdown, cancel_futures=True)
         stack.callback(stopping.set)  # so that an error or Ctrl-C does not wait for a long clip
-        for done in (threads.map if workers > 1 else map)(outcome, clips):
-            outcomes.append(done)
-            progress(f"clips on {backend}", len(outcomes), len(clips))
-    return Score(tuple(outcomes), rule)
+        for n, seen in zip(
+            clips, (threads.map if workers > 1 else map)(watched, clips.values()), strict=True
+        ):
+            judge(n, *seen or ())

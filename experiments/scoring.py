@@ -59,6 +59,14 @@ def wilson(successes: int, trials: int, confidence: float = 0.95) -> tuple[float
     return centre - half if successes else 0.0, centre + half if successes < trials else 1.0
 
 
+def poisson(count: int, confidence: float = 0.95) -> tuple[float, float]:
+    """Garwood's exact interval for the mean of a Poisson count."""
+    from scipy.special import gammaincinv
+
+    tail = (1 - confidence) / 2
+    return float(gammaincinv(count, tail)) if count else 0.0, float(gammaincinv(count + 1, 1 - tail))
+
+
 @dataclass(frozen=True)
 class Outcome:
     """What happened on one clip. Times are in seconds."""
@@ -73,9 +81,18 @@ class Outcome:
     onsets: int
     """How many times the alarm came on."""
     duration: float
+    side: str | None = None
+    """Of the first alarm: left, centre or right, if the detector can tell."""
 
     @classmethod
-    def of(cls, clip: Labelled, alarms: ArrayLike, fps: float, rule: Rule = "strict") -> Self:
+    def of(
+        cls,
+        clip: Labelled,
+        alarms: ArrayLike,
+        fps: float,
+        rule: Rule = "strict",
+        sides: np.ndarray | None = None,
+    ) -> Self:
         alarms, contact = np.asarray(alarms, dtype=bool), clip.contact_time
         clip.check_contact(len(alarms), fps)
         counted = _first_time(_timely(alarms, fps, contact, rule), fps)
@@ -87,6 +104,7 @@ class Outcome:
             lead_time=None if contact is None or counted is None else round(contact - counted, 9),
             onsets=int((alarms & np.diff(alarms, prepend=False)).sum()),
             duration=len(alarms) / fps,
+            side=str(sides[alarms.argmax()]) if sides is not None and alarms.any() else None,
         )
 
 
@@ -129,8 +147,14 @@ class Score:
     @property
     def false_alarms_per_minute(self) -> float | None:
         """How often the alarm came on, over the non-collision clips."""
-        seconds = sum(clip.duration for clip in self.non_collisions)
-        return 60 * sum(clip.onsets for clip in self.non_collisions) / seconds if seconds else None
+        onsets, seconds = self._false_onsets()
+        return 60 * onsets / seconds if seconds else None
+
+    @property
+    def false_alarms_per_minute_interval(self) -> tuple[float, float] | None:
+        onsets, seconds = self._false_onsets()
+        low, high = poisson(onsets)
+        return (60 * low / seconds, 60 * high / seconds) if seconds else None
 
     @property
     def lead_times(self) -> list[float]:
@@ -168,9 +192,16 @@ class Score:
             "false_alarms": self.false_alarms,
             "false_alarm_rate_interval": list(self.false_alarm_rate_interval),
             "false_alarms_per_minute": self.false_alarms_per_minute,
+            "false_alarms_per_minute_interval": (ends := self.false_alarms_per_minute_interval)
+            and list(ends),
             "median_lead_time": median(self.lead_times) if self.lead_times else None,
             "clips": [asdict(clip) for clip in self.clips],
         }
+
+    def _false_onsets(self) -> tuple[int, float]:
+        """And the seconds that they came in."""
+        clips = self.non_collisions
+        return sum(clip.onsets for clip in clips), sum(clip.duration for clip in clips)
 
     def _tallies(self) -> list[tuple[int, int]]:
         classes = (self.collisions, self.non_collisions)

@@ -46,9 +46,10 @@ class Sketch:
 
     def __init__(self, circuit: Circuit | None = None) -> None:
         self.pictures: dict[int, np.ndarray] = {}
+        populations = circuit.populations if circuit else ()
         self.rasters: dict[str, Raster] = {}
-        for pattern, labels in SHOWN.items() if circuit else ():
-            if found := [cells for cells in circuit.populations if re.fullmatch(pattern, cells.name)]:
+        for pattern, labels in SHOWN.items():
+            if found := [cells for cells in populations if re.fullmatch(pattern, cells.name)]:
                 self.rasters[found[-1].name] = Raster(found[-1], *labels)
         self._frames = self._read = self._steps = 0
         self._stride, self._alarm = 1, None

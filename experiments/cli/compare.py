@@ -6,7 +6,9 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from .common import BACKENDS, Agent, Fps, Json, Out, Overwrite, Whole, progress, show, table, wrote
+from .agent import Agent, Sensitivity
+from .common import BACKENDS, Fps, Json, Out, Overwrite, Whole, progress, show, table, wrote
+from .events import Sensor, sensor_size
 
 if TYPE_CHECKING:
     from ..compare import Comparison
@@ -16,10 +18,12 @@ Backends = Annotated[str, Option("--backends", metavar="B,B", help=f"Any of {BAC
 
 def compare(
     source: Annotated[str, Argument(metavar="INPUT|SET", help="One input, or a folder with clips.csv.")],
-    agent: Agent = "paper",
+    agent: Agent = None,
+    sensitivity: Sensitivity = None,
     backends: Backends = "rate,fast,fast-loihi",
     whole: Whole = False,
     fps: Fps = None,
+    sensor: Sensor = None,
     out: Out = None,
     overwrite: Overwrite = False,
     as_json: Json = False,
@@ -28,13 +32,24 @@ def compare(
     from ..compare import FIGURE, JSON, compare
 
     with progress() as update:
-        comparison = compare(source, agent, backends, whole, fps, update, out=out, overwrite=overwrite)
+        comparison = compare(
+            source,
+            agent,
+            backends,
+            whole,
+            fps,
+            update,
+            sensitivity=sensitivity,
+            sensor=sensor_size(sensor),
+            out=out,
+            overwrite=overwrite,
+        )
     show(comparison.as_json(), as_json, summary(comparison), wrote(out, [JSON, FIGURE]))
 
 
 def summary(comparison: Comparison) -> str:
     """A column for each back end."""
-    from ..compare import QUANTISED
+    from ..backends import QUANTISED
 
     clips, lines = comparison.clips, {}
     for row in comparison.backends:
@@ -60,11 +75,12 @@ def summary(comparison: Comparison) -> str:
         for title, value in column.items():
             lines.setdefault(title, {"": title})[row["backend"]] = value
     filled = [line for line in lines.values() if any(v is not None for v in list(line.values())[1:])]
-    pairs = [(row["backend"], row["mismatch"]["against"]) for row in comparison.backends if "mismatch" in row]
+    pairs = [(row["backend"], row["mismatch"]) for row in comparison.backends if "mismatch" in row]
     notes = ["Times include recording every spike, in order to compare them."] if pairs else []
     notes += [
         f"{name} and {other} are not meant to match spike for spike: one is rounded to the chip's integers."
-        for name, other in pairs
-        if (name in QUANTISED) != (other in QUANTISED)
+        for name, mismatch in pairs
+        if (name in QUANTISED) != ((other := mismatch["against"]) in QUANTISED)
+        and not mismatch["same_spikes"]
     ]
     return "\n".join([table(filled), *[""] * bool(notes), *notes])

@@ -22,6 +22,7 @@ from .common import (
     table,
     wrote,
 )
+from .events import Sensor, sensor_size
 from .record import LOCUST, locust
 
 Generations = Annotated[int, Option("--generations", metavar="N", help="The first, random, one counts.")]
@@ -35,24 +36,38 @@ Settings = Annotated[
 def evolve(
     clips: Set,
     out: NeededOut,
+    agent: Annotated[
+        str | None,
+        Option(
+            "--agent",
+            metavar="A",
+            help="Evolve the genes of this agent, such as fly or events, and keep its learned weights."
+            "  [default: the paper's genome]",
+        ),
+    ] = None,
     backend: Backend = "fast",
     seed: Seed = 0,
     generations: Generations = 100,
     population: Population = 60,
     rule: Rule = "strict",
     subsystem: Annotated[
-        str | None, Option("--subsystem", metavar="S", help="Lock the switch to lgmd, hybrid or dsn.")
+        str | None,
+        Option(
+            "--subsystem",
+            metavar="S",
+            help="Lock the switch to lgmd, hybrid or dsn; or lplc2, fused or learned.",
+        ),
     ] = None,
     settings: Settings = None,
     resume: Annotated[bool, Option("--resume", help="Go on from the last checkpoint in --out.")] = False,
     scheduler: Scheduler = None,
     cores: Cores = None,
     fps: Fps = None,
+    sensor: Sensor = None,
     overwrite: Overwrite = False,
     as_json: Json = False,
 ) -> None:
     """Evolve agents on a labelled set; writes DIR/best.json."""
-    from ...stimuli.sets import read_set
     from ..evolution import evolve
     from ..evolution.folder import RESULTS
     from ..outputs import claim
@@ -68,26 +83,31 @@ def evolve(
     )
     with progress() as update:
         claim(out)
-        update("reading the set", 0, None)
+        update("reading and running the set", 0, None)
         evolution = evolve(
-            read_set(clips),
+            clips,
             out,
+            agent=agent,
             resume=resume,
             overwrite=overwrite,
             scheduler=scheduler,
             cores=cores,
             progress=lambda row: update(f"best {row['best']:.1f}", row["generation"], chosen["generations"]),
             source_fps=fps,
+            sensor=sensor_size(sensor),
             **chosen,
         )
     content = evolution.as_json()
-    rows, columns = content["generations"], ("generation", "best", "mean", "lgmd", "hybrid", "dsn")
+    rows, columns = (
+        content["generations"],
+        ("generation", "best", "mean", *evolution.settings.genome.subsystems),
+    )
     shown = [*rows[: -1 : -(-len(rows) // 10)], rows[-1]]
     show(
         content,
         as_json,
         table({name: row[name] for name in columns} for row in shown),
-        f"\nThe best agent uses the {content['best_subsystem']}, with fitness {evolution.best_fitness:.1f}.",
+        f"\nThe best agent uses {content['best_subsystem']}, with fitness {evolution.best_fitness:.1f}.",
         wrote(out, RESULTS),
     )
 
@@ -113,17 +133,15 @@ def reproduce(
 ) -> None:
     """A published experiment, as figure and table."""
     from ...stimuli.errors import InputError
-    from .. import reproduce_wei_yang, reproduce_yue_rind
-    from ..outputs import claim
+    from .. import reproduce_flow, reproduce_wei_yang, reproduce_yue_rind
 
-    experiments = reproduce_yue_rind.EXPERIMENTS | reproduce_wei_yang.EXPERIMENTS
+    experiments = reproduce_yue_rind.EXPERIMENTS | reproduce_wei_yang.EXPERIMENTS | reproduce_flow.EXPERIMENTS
     if name in LOCUST:
         return locust(name, out, backend, seeds, seed, settings, overwrite, as_json)
     if name not in experiments:
         raise InputError(f"{name}: no such experiment; choose {', '.join([*experiments, *LOCUST])}")
     chosen = _settings(settings, backend=backend, seeds=seeds, seed=seed, generations=generations)
     with progress() as update:
-        claim(out)
         update(name, 0, None)
         content = experiments[name](
             out, scheduler=scheduler, cores=cores, overwrite=overwrite, progress=update, **chosen

@@ -4,12 +4,14 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from .agent import Sensitivity
 from .common import Json, Overwrite, Whole, progress, show, table, wrote
 
 
 def export(
     agent: Annotated[str, Argument(metavar="A", help="An agent file, or a built-in agent's name.")],
     to: Annotated[str, Option("--to", metavar="TARGET", help="loihi, nengo or nir.")],
+    sensitivity: Sensitivity = None,
     whole: Whole = False,
     out: Annotated[
         str | None, Option("--out", metavar="PATH", help="The file to write, or a folder for it.")
@@ -26,7 +28,16 @@ def export(
 
     with progress() as update:
         update(f"exporting to {to}", 0, None)
-        report = export(agent, to, out, whole, overwrite=overwrite, chips=chips, delay_nodes=delay_nodes)
+        report = export(
+            agent,
+            to,
+            out,
+            whole,
+            sensitivity=sensitivity,
+            overwrite=overwrite,
+            chips=chips,
+            delay_nodes=delay_nodes,
+        )
     lines = [table({"population": name} | row for name, row in report["populations"].items()) + "\n"]
     if to == "loihi":
         lines.append(f"{report['cores']} cores, on {report['chips']} chip{'s' * (report['chips'] > 1)}")

@@ -1,33 +1,62 @@
 """`lobula score`."""
 
-from typing import Any, cast
+from typing import Annotated, Any, cast
 
-from .common import Agent, Backend, Cores, Fps, Json, Rule, Set, progress, show, table
+from typer import Option
+
+from .agent import Agent, Sensitivity
+from .common import Backend, Cores, Fps, Json, Rule, Set, progress, show, table
+from .events import Sensor, sensor_size
 
 
 def score(
     clips: Set,
-    agent: Agent = "paper",
+    agent: Agent = None,
+    sensitivity: Sensitivity = None,
+    baseline: Annotated[
+        bool, Option("--baseline", help="Score optical flow too; `--agent flow` scores it alone.")
+    ] = False,
     backend: Backend = "fast",
     rule: Rule = "strict",
     fps: Fps = None,
+    sensor: Sensor = None,
     cores: Cores = None,
     as_json: Json = False,
 ) -> None:
     """Hits, false alarms and lead times on a labelled set."""
-    from ..score import score
+    from ..score import chosen, score
 
     with progress() as update:
-        content = score(clips, agent, backend, cast(Any, rule), fps, update, cores=cores).as_json()
-    columns = ("path", "contact_time", "alarm_time", "lead_time", "correct")
-    low, high = content["balanced_accuracy_interval"]
-    lead = content["median_lead_time"]
+        shared = backend, cast(Any, rule), fps, update
+        options: dict[str, Any] = {"sensor": sensor_size(sensor), "cores": cores}
+        chosen(agent, False, sensitivity)  # a fault in either detector shows before the long wait
+        flow = score(clips, "flow", *shared, **options).as_json() if baseline else None
+        content = score(clips, agent, *shared, sensitivity=sensitivity, **options).as_json()
+    columns = ["path", "contact_time", "alarm_time", "lead_time", "side", "correct"]
+    if not any(clip["side"] for clip in content["clips"]):
+        columns.remove("side")
+    rows = [{name: clip[name] for name in columns} for clip in content["clips"]]
+    for row, clip in zip(rows, flow["clips"] if flow else (), strict=False):
+        row |= {"flow_alarm_time": clip["alarm_time"], "flow_correct": clip["correct"]}
     show(
-        content,
+        content | ({"baseline": flow} if flow else {}),
         as_json,
-        table({name: clip[name] for name in columns} for clip in content["clips"]),
-        f"\nHits: {content['hits']} of {content['collisions']} collisions, by the {rule} rule"
-        + ("" if lead is None else f", with a median warning of {lead:.2f} s"),
-        f"False alarms: {content['false_alarms']} of {content['non_collisions']} other clips",
-        f"Balanced accuracy: {content['balanced_accuracy']:.2f} (95% interval {low:.2f} to {high:.2f})",
+        table(rows),
+        "\n" + _summary(content),
+        flow and "\nThe optical-flow baseline\n" + _summary(flow),
+    )
+
+
+def _summary(content: dict[str, Any]) -> str:
+    def figure(name: str, unit: str = "") -> str:
+        low, high = content[f"{name}_interval"]
+        return f"{content[name]:.2f}{unit} (95% interval {low:.2f} to {high:.2f})"
+
+    lead, others = content["median_lead_time"], content["non_collisions"]
+    return (
+        f"Hits: {content['hits']} of {content['collisions']} collisions, by the {content['rule']} rule"
+        + ("" if lead is None else f", with a median warning of {lead:.2f} s")
+        + f"\nFalse alarms: {content['false_alarms']} of {others} other clips"
+        + (f"; {figure('false_alarms_per_minute', ' a minute')}" if others else "")
+        + f"\nBalanced accuracy: {figure('balanced_accuracy')}"
     )

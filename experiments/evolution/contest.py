@@ -7,16 +7,16 @@ from statistics import median_low
 from typing import Any
 
 import numpy as np
-from scipy import stats
+from scipy.special import stdtrit
 
-from ...snn.agent import SUBSYSTEMS, Subsystem
+from ...snn.agent import SUBSYSTEMS
 from ..scoring import wilson
 from .history import GOOD, Evolution, Generation
 
 Row = dict[str, Any]
 
 
-def dominant(generation: Generation) -> Subsystem | None:
+def dominant(generation: Generation) -> str | None:
     """The subsystem of more than half the agents, if there is one."""
     return next(
         (name for name, count in generation.counts.items() if 2 * count > len(generation.fitness)), None
@@ -60,7 +60,8 @@ def share(name: str, flags: Sequence[bool]) -> Row:
 
 
 def mean(name: str, values: Sequence[float]) -> Row:
-    half = stats.t.ppf(0.975, len(values) - 1) * stats.sem(values) if len(values) > 1 else None
+    count = len(values)
+    half = stdtrit(count - 1, 0.975) * np.std(values, ddof=1) / count**0.5 if count > 1 else None
     return {name: round(float(np.mean(values)), 1), f"{name}_±": half and round(float(half), 1)}
 
 

@@ -40,7 +40,7 @@ def chances(clips: Sequence[Labelled], settings: Settings, subsystem: Subsystem)
     locked, chromosomes = _sample(settings, subsystem)
     judge, agents = Judge.of(clips, settings), locked.agents(chromosomes)
     good = judge(agents) >= GOOD
-    alarmed = np.array([[flags.any() for flags in judge.alarms(agent)] for agent in agents])
+    alarmed = np.array([[flags.any() for flags in judge.alarms()(agent)] for agent in agents])
     steps = {
         "can_fire": list(map(can_fire, agents)),
         "alarms_on_a_clip": alarmed.any(axis=1),

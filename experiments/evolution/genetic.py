@@ -12,15 +12,16 @@ from pymoo.operators.crossover.pntx import SinglePointCrossover
 from pymoo.operators.mutation.bitflip import BitflipMutation
 from pymoo.operators.sampling.rnd import BinaryRandomSampling
 
-from ...snn.agent import Agent, Subsystem
+from ...snn.agent import Agent, AnyAgent
 from .history import Generation
-from .settings import Settings
+from .settings import AnySettings, Tuning
 
-Fitness = Callable[[Sequence[Agent]], np.ndarray]
+Fitness = Callable[[Sequence[Any]], np.ndarray]
 
 SILENT = 50.0  # the fitness of an agent that never alarms
 FINALISTS = 16
 NUDGES = (-0.04, -0.015, -0.005, 0.005, 0.015, 0.04)
+STEP = 1.02  # from one threshold to the next, in the search for the ends of a safe range
 
 
 class UniversalSampling(Selection):
@@ -33,7 +34,9 @@ class UniversalSampling(Selection):
         return rng.permutation(np.searchsorted(wheel, pointers)).reshape(n_select, n_parents)
 
 
-def generations(settings: Settings, fitness: Fitness, last: Generation | None = None) -> Iterator[Generation]:
+def generations(
+    settings: AnySettings, fitness: Fitness, last: Generation | None = None
+) -> Iterator[Generation]:
     """Those that follow `last`. Each has random numbers of its own, so `last` is all that resuming needs."""
     problem = Problem(n_var=settings.length, vtype=bool)
     mating = Mating(
@@ -44,12 +47,13 @@ def generations(settings: Settings, fitness: Fitness, last: Generation | None = 
 
     def born(pop: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         agents = settings.agents(chromosomes := pop.get("X"))
-        return chromosomes, fitness(agents), np.array([agent.genes.subsystem for agent in agents], "U6")
+        return chromosomes, fitness(agents), np.array([agent.genes.subsystem for agent in agents])
 
+    rivals = settings.genome.subsystems
     if last is None:
         rng = np.random.default_rng([settings.seed, 1])
         random = BinaryRandomSampling().do(problem, settings.population, random_state=rng)
-        yield (last := Generation.of(1, *born(random)))
+        yield (last := Generation.of(1, *born(random), None, rivals))
     for number in range(last.number + 1, settings.generations + 1):
         rng = np.random.default_rng([settings.seed, number])
         rank = np.lexsort((rng.random(settings.population), -last.fitness))  # ties fall at random
@@ -58,15 +62,15 @@ def generations(settings: Settings, fitness: Fitness, last: Generation | None = 
         kept = slice(settings.population - settings.offspring)
         parents = ranked[kept], last.fitness[rank[kept]], last.subsystems[rank[kept]]
         chromosomes, scores, subsystems = map(np.concatenate, zip(parents, born(children), strict=True))
-        disabled: Subsystem | None = last.disabled
+        disabled = last.disabled
         if number == settings.disable_at:
             disabled = max(rng.permutation(list(last.counts)).tolist(), key=last.counts.__getitem__)
         scores[subsystems == disabled] = SILENT
-        yield (last := Generation.of(number, chromosomes, scores, subsystems, disabled))
+        yield (last := Generation.of(number, chromosomes, scores, subsystems, disabled, rivals))
 
 
-def winner(settings: Settings, fitness: Fitness, last: Generation) -> Agent:
-    """Of the fittest agents, the one that loses least when its thresholds are nudged.
+def winner(settings: AnySettings, fitness: Fitness, last: Generation) -> AnyAgent:
+    """Of the fittest agents, the one with most room around its threshold.
 
     An agent that passes by a hair would not pass on another back end, or on other clips.
     """
@@ -76,8 +80,29 @@ def winner(settings: Settings, fitness: Fitness, last: Generation) -> Agent:
     finalists = settings.agents(
         last.chromosomes(settings)[(working if len(working) else fittest)[:FINALISTS]]
     )
+    if isinstance(settings, Tuning):
+        return _centred(settings, fitness, finalists)
     scores = fitness([_nudged(agent, nudge) for agent in finalists for nudge in NUDGES])
     return finalists[scores.reshape(len(finalists), -1).sum(axis=1).argmax()]
+
+
+def _centred(settings: Tuning, fitness: Fitness, finalists: list[Any]) -> AnyAgent:
+    """The one whose fitness holds over the widest ratio of thresholds, moved to the middle of them."""
+
+    def moved(n: int, steps: int) -> Any:
+        """None outside the gene's range."""
+        name = f"{finalists[n].genes.subsystem}_threshold"
+        (low, high), value = getattr(settings.ranges, name), getattr(finalists[n].genes, name) * STEP**steps
+        return finalists[n].with_genes(**{name: value}) if low <= value <= high else None
+
+    own, ends = fitness(finalists), np.zeros((2, len(finalists)), int)
+    for way, end in zip((-1, 1), ends, strict=True):
+        going = list(range(len(finalists)))
+        while tried := {n: agent for n in going if (agent := moved(n, int(end[n]) + way))}:
+            going = [n for n, score in zip(tried, fitness([*tried.values()]), strict=True) if score == own[n]]
+            end[going] += way
+    widest = int(np.argmax(ends[1] - ends[0]))
+    return moved(widest, int(ends[:, widest].sum()) // 2)
 
 
 def _nudged(agent: Agent, nudge: float) -> Agent:

@@ -5,8 +5,8 @@ from typing import Any, Self
 
 import numpy as np
 
-from ...snn.agent import SUBSYSTEMS, Agent, Subsystem
-from .settings import Settings
+from ...snn.agent import SUBSYSTEMS
+from .settings import AnySettings
 
 GOOD = 90.0  # the fitness of the paper's "best agents"
 
@@ -19,18 +19,19 @@ class Generation:
     packed: np.ndarray  # chromosomes, eight bits to a byte
     fitness: np.ndarray
     subsystems: np.ndarray
-    disabled: Subsystem | None = None
+    disabled: str | None = None
+    rivals: tuple[str, ...] = SUBSYSTEMS  # all the genome's subsystems
 
     @classmethod
     def of(cls, number: int, chromosomes: np.ndarray, *rest: Any) -> Self:
         return cls(number, np.packbits(chromosomes, axis=1), *rest)
 
-    def chromosomes(self, settings: Settings) -> np.ndarray:
+    def chromosomes(self, settings: AnySettings) -> np.ndarray:
         return np.unpackbits(self.packed, axis=1, count=settings.length).astype(bool)
 
     @property
-    def counts(self) -> dict[Subsystem, int]:
-        return {name: int((self.subsystems == name).sum()) for name in SUBSYSTEMS}
+    def counts(self) -> dict[str, int]:
+        return {name: int((self.subsystems == name).sum()) for name in self.rivals}
 
     def summary(self) -> dict[str, Any]:
         """The population's fitness and head counts, then each subsystem's; None where it has no agents."""
@@ -40,7 +41,7 @@ class Generation:
             "mean": float(self.fitness.mean()),
         }
         row |= self.counts
-        for name in SUBSYSTEMS:
+        for name in self.rivals:
             own = self.fitness[self.subsystems == name]
             row[f"{name}_best"] = float(own.max()) if len(own) else None
             row[f"{name}_mean"] = float(own.mean()) if len(own) else None
@@ -50,16 +51,16 @@ class Generation:
 
 @dataclass(frozen=True)
 class Evolution:
-    settings: Settings
+    settings: AnySettings
     generations: list[Generation]
-    best: Agent
+    best: Any  # an agent
 
     @property
     def best_fitness(self) -> float:
         return float(self.generations[-1].fitness.max())
 
     def genes(self, number: int) -> np.ndarray:
-        """A generation's gene values, (agents, 32). The first is number 1."""
+        """A generation's gene values, (agents, genes). The first is number 1."""
         return self.settings.decode(self.generations[number - 1].chromosomes(self.settings))
 
     def newborn(self) -> np.ndarray:

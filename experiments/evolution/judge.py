@@ -1,22 +1,27 @@
 """The fitness of agents on a set of clips."""
 
 import hashlib
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from threading import Lock
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
 from ...snn.agent import FPS, Agent
+from ...snn.fly.agent import FlyAgent
 from ...snn.rate import ALARM_SPIKES, Excitation, RateModel, Response, spiking, successive
 from ...stimuli.errors import InputError
-from ...stimuli.sets import Labelled, load, load_frames, require_both_classes
+from ...stimuli.sets import Labelled, require_both_classes
+from ...stimuli.source import Size
+from ..flow import FlowAgent
+from ..score import opened
 from ..scoring import Rule, correct, fitness
-from .settings import Settings
+from .settings import AnySettings
+from .tuning import FlowAlarms, FlyRateAlarms, FlySpikingAlarms, Spread, slices
 
-Alarms = Callable[[Agent], list[np.ndarray]]
+Alarms = Callable[[Any], list[np.ndarray]]
 
 MAX_PIXELS = 8 * 10**8  # 3.2 GB: 100,000 frames at 100×80
 _CACHE_BYTES = 2**26
@@ -28,10 +33,9 @@ class RateAlarms:
 
     def __init__(self, clips: Sequence[np.ndarray], like: Agent) -> None:
         parts = [part for frames in clips for part in RateModel(like, whole=True).responses(frames)]
-        response, ends = Response.joined(parts), np.cumsum([len(frames) for frames in clips]).tolist()
-        self._clips = [slice(start, end) for start, end in zip([0, *ends], ends, strict=False)]
+        response, self._clips = Response.joined(parts), slices(map(len, clips))
         self._pooled = response.pooled
-        self._excitation = lru_cache(_CACHE_BYTES // (8 * ends[-1]))(response.excitation)
+        self._excitation = lru_cache(_CACHE_BYTES // (8 * self._clips[-1].stop))(response.excitation)
 
     def excitation(self, agent: Agent) -> Excitation:
         """All the clips, end to end."""
@@ -51,35 +55,59 @@ class Judge:
     contact_times: tuple[float | None, ...]
     backend: str
     rule: Rule
-    like: Agent
+    like: Any  # an agent
+    whole: bool  # unless so, every agent has the subsystem that `like` has
     frames: list[np.ndarray] = field(compare=False, repr=False)
 
     @classmethod
-    def of(cls, clips: Sequence[Labelled], settings: Settings, source_fps: float | None = None) -> Self:
+    def of(
+        cls,
+        clips: Sequence[Labelled],
+        settings: AnySettings,
+        source_fps: float | None = None,
+        sensor: Size | None = None,
+    ) -> Self:
         """Decodes every clip, so that a fault in the set shows before evolution starts."""
         require_both_classes(clips)
-        width, height = settings.size
-        expected = sum(load(clip, settings.size, FPS, source_fps).expected_frames or 0 for clip in clips)
+        like = settings.like()
+        width, height = like.size
+        streams = [opened(clip, source_fps, sensor, like.size) for clip in clips]
+        expected = sum(stream.expected_frames or 0 for stream in streams)
         if expected > (most := MAX_PIXELS // (width * height)):
             raise InputError(f"the set has {expected:,} frames; evolution takes {most:,} at {width}×{height}")
-        frames = [load_frames(clip, settings.size, FPS, source_fps) for clip in clips]
+        frames = []
+        for clip, stream in zip(clips, streams, strict=True):
+            frames.append(stream.array())
+            clip.check_contact(len(frames[-1]), FPS)
         digests = tuple(hashlib.sha256(one.data).hexdigest() for one in frames)
-        (like,) = settings.agents(np.zeros((1, settings.length), bool))
         contact_times = tuple(clip.contact_time for clip in clips)
-        return cls(digests, contact_times, settings.backend, settings.rule, like, frames)
+        return cls(
+            digests, contact_times, settings.backend, settings.rule, like, not settings.subsystem, frames
+        )
 
-    @cached_property
-    def alarms(self) -> Alarms:
+    def alarms(self, spread: Spread = map) -> Alarms:
+        """Made on first use, which runs what no gene can change."""
+        with _building:
+            if "_alarms" not in vars(self):
+                vars(self)["_alarms"] = self._built(spread)
+        return vars(self)["_alarms"]
+
+    def _built(self, spread: Spread) -> Alarms:
+        frames, like = self.frames, self.like
+        if isinstance(like, FlowAgent):
+            return FlowAlarms(frames, like, spread)
+        if isinstance(like, FlyAgent):
+            if self.backend == "rate":
+                return FlyRateAlarms(frames, like, self.whole, spread)
+            return FlySpikingAlarms(frames, like, self.whole, self.backend, spread)
         if self.backend == "rate":
-            return RateAlarms(self.frames, self.like)
+            return RateAlarms(frames, like)
         from ..evaluate import SpikingAlarms
 
-        return SpikingAlarms(self.frames, self.backend)
+        return SpikingAlarms(frames, self.backend)
 
-    def __call__(self, agents: Sequence[Agent], spread: Callable[..., Iterable] = map) -> np.ndarray:
-        with _building:
-            alarms = self.alarms
-        by_clip = zip(*spread(alarms, agents), strict=True)
+    def __call__(self, agents: Sequence[Any], spread: Spread = map) -> np.ndarray:
+        by_clip = zip(*spread(self.alarms(spread), agents), strict=True)
         right = [
             correct(flags, FPS, contact, self.rule)
             for flags, contact in zip(by_clip, self.contact_times, strict=True)
@@ -88,4 +116,4 @@ class Judge:
 
     def __getstate__(self) -> dict[str, object]:
         """A worker gets the frames, and builds its own simulators."""
-        return {name: value for name, value in vars(self).items() if name != "alarms"}
+        return {name: value for name, value in vars(self).items() if name != "_alarms"}

@@ -8,12 +8,10 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from ...snn.agent import SUBSYSTEMS, Agent
-from ...stimuli.files import atomic
+from ..figures import COLOURS, NAMES, save_figure
 from .history import Evolution
-from .settings import GENES
+from .settings import Settings
 
-COLOURS = {"lgmd": "#0072b2", "hybrid": "#e69f00", "dsn": "#009e73"}
-LABELS = {"lgmd": "LGMD", "hybrid": "hybrid", "dsn": "DSN"}
 GAP = 0.85
 
 
@@ -30,8 +28,7 @@ def grid(rows: int, columns: int, width: float = 3.0, height: float = 2.0) -> tu
 
 
 def save(figure: Figure, path: Path) -> None:
-    with atomic(path) as scratch:
-        figure.savefig(scratch, dpi=100)
+    save_figure(figure, path, dpi=100)
 
 
 def histories(runs: Mapping[str, Evolution]) -> Figure:
@@ -39,9 +36,9 @@ def histories(runs: Mapping[str, Evolution]) -> Figure:
     figure, panels = grid(len(runs), 3)
     for (title, run), (counts, fitness, switch) in zip(runs.items(), panels, strict=True):
         rows = [generation.summary() for generation in run.generations]
-        for name in SUBSYSTEMS:
+        for name in run.settings.genome.subsystems:
             for axes, key, style, label in (
-                (counts, name, "-", LABELS[name]),
+                (counts, name, "-", NAMES[name]),
                 (counts, f"{name}_good", ":", None),
                 (fitness, f"{name}_best", "-", None),
                 (fitness, f"{name}_mean", ":", None),
@@ -57,18 +54,24 @@ def histories(runs: Mapping[str, Evolution]) -> Figure:
 
 
 def switches(axes: Axes, run: Evolution) -> None:
+    """Every agent's last gene, which in the baseline is its threshold."""
     shown = run.generations[:: 1 + len(run.generations) // 500]
     values = np.array([run.genes(generation.number)[:, -1] for generation in shown])
     numbers = np.broadcast_to([[generation.number] for generation in shown], values.shape)
-    for name in SUBSYSTEMS:
+    for name in run.settings.genome.subsystems:
         own = np.array([generation.subsystems == name for generation in shown])
         axes.plot(numbers[own], values[own], ".", markersize=1.5, color=COLOURS[name])
-    axes.set(xlabel="generation", ylabel="switch gene", ylim=(0.4, 3.6))
+    gene = run.settings.genes[-1]
+    axes.set(xlabel="generation", ylabel=f"{gene} gene", ylim=(0.4, 3.6) if gene == "switch" else None)
 
 
-def own_genes(agent: Agent) -> list[int]:
-    """Three genes that the agent's subsystem depends on, numbered from 1 as in the paper."""
-    return {"lgmd": [22, 23, 24], "hybrid": [22, 25, 31], "dsn": [17, 18, 21]}[agent.genes.subsystem]
+def own_genes(run: Evolution) -> list[int]:
+    """Genes that the best agent's subsystem depends on, numbered from 1 as in the paper."""
+    subsystem = run.best.genes.subsystem
+    if isinstance(run.settings, Settings):
+        return {"lgmd": [22, 23, 24], "hybrid": [22, 25, 31], "dsn": [17, 18, 21]}[subsystem]
+    own = {"lplc2": ["lplc2_gains"], "fused": ["fused_gain"], "flow": ["window"]}.get(subsystem, [])
+    return [1 + run.settings.genes.index(name) for name in (*own, f"{subsystem}_threshold", "integration")]
 
 
 def gene_distributions(run: Evolution, genes: Sequence[int]) -> Figure:
@@ -77,10 +80,10 @@ def gene_distributions(run: Evolution, genes: Sequence[int]) -> Figure:
     figure, panels = grid(len(numbers), len(genes), height=1.2)
     for number, row in zip(numbers, panels, strict=True):
         for gene, axes in zip(genes, row, strict=True):
-            limits = getattr(run.settings.ranges, GENES[gene - 1])
+            limits = getattr(run.settings.ranges, name := run.settings.genes[gene - 1])
             axes.hist(run.genes(number)[:, gene - 1], 30, range=limits, histtype="stepfilled", color="0.35")
             axes.locator_params("y", integer=True)
-            axes.set(xlabel=f"gene {gene}: {GENES[gene - 1]}", ylabel=f"agents in\ngeneration {number}")
+            axes.set(xlabel=f"gene {gene}: {name}", ylabel=f"agents in\ngeneration {number}")
     return figure
 
 
@@ -97,7 +100,7 @@ def contests(conditions: Mapping[str, Sequence[Evolution]]) -> Figure:
                     band = np.nanpercentile(values[alive], [25, 75], axis=1)
                     axes.fill_between(alive + 1, *band, color=COLOURS[name], alpha=0.2, linewidth=0)
                     axes.plot(
-                        alive + 1, np.nanmean(values[alive], axis=1), color=COLOURS[name], label=LABELS[name]
+                        alive + 1, np.nanmean(values[alive], axis=1), color=COLOURS[name], label=NAMES[name]
                     )
         counts.set(ylabel="agents", xlabel="generation")
         counts.set_title(f"{title} ({len(runs)} runs)", loc="left")

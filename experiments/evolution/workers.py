@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from ...snn.agent import Agent
+from ...snn.agent import AnyAgent
 from ...snn.cores import usable_cores
 from ...stimuli.errors import InputError
 from ..backends import THREADED
@@ -97,5 +97,5 @@ def _resident(judge: Judge) -> Judge:
     return judge
 
 
-def _fitness(judge: Judge, agent: Agent) -> float:
+def _fitness(judge: Judge, agent: AnyAgent) -> float:
     return judge([agent])[0]

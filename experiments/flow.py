@@ -1,0 +1,150 @@
+"""The baseline: looming found in dense optical flow, without neurons. It needs OpenCV.
+
+    frames ─ DIS flow ─ x and y stretch in a window ─ the weaker ─ its peak near the centre ─ smoothed ─ alarm
+
+T. Kroeger, R. Timofte, D. Dai and L. Van Gool (2016), Fast optical flow using dense inverse search.
+"""
+
+from __future__ import annotations
+
+import json
+from contextlib import suppress
+from functools import lru_cache
+from pathlib import Path
+from typing import Annotated, Any, ClassVar, Literal, NoReturn, Self
+
+import numpy as np
+from pydantic import Field
+
+from ..snn.agent import FPS, AnyAgent, AnyGenome, Gene
+from ..snn.fly.rate import LowPass, Values
+from ..stimuli.errors import InputError
+
+Preset = Literal["ultrafast", "fast", "medium", "finest"]  # OpenCV's three, and medium down to single pixels
+Size = Annotated[Gene, Field(ge=1)]
+CELL, SPACING = 4, 8  # pixels along a side of a cell of averaged flow, and from one window to the next
+
+
+class FlowGenome(AnyGenome):
+    subsystems: ClassVar[tuple[str, ...]] = ("flow",)
+
+    window: Annotated[Gene, Field(ge=4)]  # pixels across a square with the spread of its Gaussian
+    persistence: Size  # ms over which each stretch is smoothed
+    centre: tuple[Size, Size]  # σ in pixels of the weight that favours the centre, across and down
+    ceiling: Size  # thresholds; a cut's one wild frame counts for no more
+    integration: Size  # ms over which the peak is smoothed
+    flow_threshold: Annotated[Gene, Field(gt=0)]  # growth a second
+
+    @property
+    def subsystem(self) -> str:
+        return "flow"
+
+    @property
+    def cells(self) -> int:
+        """The window's width, which is rounded so that evolution meets few different ones."""
+        return round(self.window / CELL)
+
+
+class FlowAgent(AnyAgent):
+    format: Literal[1] = 1
+    kind: Literal["flow"] = "flow"
+    genes: FlowGenome
+    preset: Preset
+    sensitivity: Annotated[float, Field(ge=0.1, le=10)] = 1.0  # divides the threshold
+
+    size: ClassVar[tuple[int, int]] = (100, 80)  # pyright: ignore[reportIncompatibleVariableOverride]
+
+    @staticmethod
+    def load(source: AnyAgent | str | Path | None = None, events: bool = False) -> Any:
+        """The built-in `flow`, or a file of this kind; else whatever `AnyAgent.load` makes of it."""
+        path = Path(__file__).parent / "agents" / "flow.json" if source == "flow" else source
+        fields = None
+        with suppress(OSError, ValueError, RecursionError):  # `AnyAgent.load` names the fault
+            if isinstance(path, str | Path) and Path(path).is_file() and Path(path).stat().st_size < 1 << 16:
+                fields = json.loads(Path(path).read_bytes())
+        if isinstance(fields, dict) and fields.get("kind") == "flow":
+            return FlowAgent.validated(fields, source)
+        return AnyAgent.load(source, events)
+
+    def detector(self, whole: bool = False) -> NoReturn:
+        raise InputError("flow: the baseline has no spiking circuit; choose the back end rate")
+
+    def rate_model(self, whole: bool = False) -> FlowRates:
+        return FlowRates(self)
+
+    def with_sensitivity(self, sensitivity: float) -> Self:
+        return self.validated(dict(self) | {"sensitivity": sensitivity}, "sensitivity")
+
+
+class FlowRates:
+    """Runs chunk after chunk of one clip."""
+
+    def __init__(self, agent: FlowAgent) -> None:
+        try:
+            import cv2
+        except ImportError:
+            raise InputError("the flow baseline needs OpenCV: pip install 'lobula[flow]'") from None
+        self._dis = cv2.DISOpticalFlow.create({"ultrafast": 0, "fast": 1}.get(agent.preset, 2))
+        if agent.preset == "finest":
+            self._dis.setFinestScale(0)
+        cells = agent.size[0] // CELL, agent.size[1] // CELL
+        self._averaged = lambda flow: cv2.resize(flow, cells, interpolation=cv2.INTER_AREA)
+        self._last: np.ndarray | None = None
+        self._window, self._decide = agent.genes.cells, FlowDecision(agent)
+
+    def run(self, frames: np.ndarray) -> tuple[Values, Values]:
+        return self._decide(stretches(self.responses(frames), self._window))
+
+    def responses(self, frames: np.ndarray) -> np.ndarray:
+        """The part of `run` that no gene can change: pixels a frame, as (x or y, n, rows, columns)."""
+        pictures = np.rint(frames).clip(0, 255).astype(np.uint8, order="C")
+        earlier = [pictures[0] if self._last is None else self._last, *pictures[:-1]]
+        self._last = pictures[-1]
+        flows = (self._dis.calc(*pair, None) for pair in zip(earlier, pictures, strict=True))  # pyright: ignore
+        return np.moveaxis(np.array([self._averaged(flow) for flow in flows]), -1, 0).copy()
+
+
+def stretches(flow: np.ndarray, window: int) -> np.ndarray:
+    """Growth a second as (n, x or y, windows): the least-squares slope of x flow across, and of y down."""
+    (_, frames, rows, columns), (across, down) = flow.shape, _fits(window)
+    partly = (flow.reshape(2, -1, columns) @ across).reshape(2, frames, rows, -1)
+    return (down @ partly.swapaxes(0, 1)).reshape(frames, 2, -1)
+
+
+class FlowDecision:
+    """From `stretches` to the trace and the alarm."""
+
+    def __init__(self, agent: FlowAgent) -> None:
+        genes = agent.genes
+        self._threshold, self._near = genes.flow_threshold / agent.sensitivity, _nearness(genes.centre)
+        self._ceiling = genes.ceiling * self._threshold
+        self._persist = LowPass(np.full(2 * len(self._near), genes.persistence))
+        self._integrate = LowPass(np.array([genes.integration]))
+
+    def __call__(self, stretch: np.ndarray) -> tuple[Values, Values]:
+        lasting = self._persist(stretch.copy())
+        peak = (np.minimum(lasting[:, 0], lasting[:, 1]) * self._near).max(axis=1, initial=0)
+        threat = self._integrate(np.minimum(peak, self._ceiling))
+        return {"flow": threat}, {"flow": threat > self._threshold}
+
+
+def _centres(step: int) -> list[np.ndarray]:
+    """Of squares that tile the picture, across and down, in pixels from its middle."""
+    return [step * (np.arange(side // step) - (side // step - 1) / 2) for side in FlowAgent.size]
+
+
+@lru_cache(maxsize=16)
+def _fits(window: int) -> tuple[np.ndarray, np.ndarray]:
+    means, slopes = [], []
+    for cells, places in zip(_centres(CELL), _centres(SPACING), strict=True):
+        mean = np.exp(-6 * ((cells[:, None] - places) / (CELL * window)) ** 2) + 1e-9
+        means.append(mean := mean / mean.sum(axis=0))
+        apart = cells[:, None] - cells @ mean
+        slopes.append(FPS * mean * apart / (mean * apart**2).sum(axis=0))
+    return np.array([slopes[0], means[0]], np.float32), np.array([means[1].T, slopes[1].T], np.float32)
+
+
+@lru_cache(maxsize=16)
+def _nearness(centre: tuple[float, float]) -> np.ndarray:
+    x, y = (places / spread for places, spread in zip(_centres(SPACING), centre, strict=True))
+    return (np.exp(-(x**2 + y[:, None] ** 2) / 2) + 1e-9).ravel().astype(np.float32)
