@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 
 from ..snn.agent import FPS, AnyAgent
-from ..snn.detector import Detector, Readout
+from ..snn.detector import Readout
 from ..snn.simulator import Activity, Simulator
 from ..stimuli.clip import CHUNK_FRAMES, Clip
 from ..stimuli.errors import InputError
@@ -46,10 +46,6 @@ class Reading:
             return None if values[0] is None else np.concatenate(values)
 
         return Reading(*(join([getattr(part, f.name) for part in parts]) for f in fields(Reading)))
-
-
-def cells(agent: AnyAgent, whole: bool = False) -> Detector:
-    return agent.detector(whole)
 
 
 class Stream:

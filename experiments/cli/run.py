@@ -6,19 +6,17 @@ from typing import Annotated, Any
 
 from typer import Argument, Exit, Option
 
+from .agent import Agent, Sensitivity
 from .common import Backend, Fps, Json, Out, Overwrite, Whole, progress, show, wrote
 from .events import Sensor, sensor_size
 
 INPUTS = "A video, a folder of images, a .npy or event file; or a camera, a pipe, or - for standard input."
-AGENTS = "An agent file, or a built-in agent's name.  [default: fly, or events for events]"
 
 
 def run(
     source: Annotated[str, Argument(metavar="INPUT", help=INPUTS)],
-    agent: Annotated[str | None, Option("--agent", metavar="A", help=AGENTS)] = None,
-    sensitivity: Annotated[
-        float | None, Option(metavar="X", help="Above 1 alarms sooner and more often.  [default: 1]")
-    ] = None,
+    agent: Agent = None,
+    sensitivity: Sensitivity = None,
     backend: Backend = "fast",
     whole: Whole = False,
     fps: Fps = None,
