@@ -1,15 +1,16 @@
 import warnings
-from dataclasses import astuple
+from dataclasses import astuple, replace
 
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from lobula.experiments import Agent, Stream, compare, run, score
+from lobula.experiments import Agent, InputError, Stream, compare, run, score
 from lobula.experiments.agreement import Correlation, Meter, Mismatch, same_outcome
 from lobula.export.energy import work
 from lobula.snn.simulator import Activity, Spikes, mismatch
 from lobula.stimuli import read_set, sample_footage
+from lobula.stimuli.dvs import to_events
 from recordings import texture
 
 
@@ -51,9 +52,9 @@ def test_work_in_pieces_is_the_work_of_the_whole(tiny_agent, monkeypatch):
 
 def test_a_comparison_agrees_with_separate_runs(approach_scene):
     frames = approach_scene.source
-    rate, fast, rounded = compare(frames, backends="fast, fast-loihi").backends
-    runs = [run(frames, backend=name, record="lgmd_s") for name in ("fast", "fast-loihi")]
-    reference = run(frames, backend="rate").traces["lgmd"]
+    rate, fast, rounded = compare(frames, "paper", "fast, fast-loihi").backends
+    runs = [run(frames, "paper", name, record="lgmd_s") for name in ("fast", "fast-loihi")]
+    reference = run(frames, "paper", "rate").traces["lgmd"]
     assert fast["correlation"]["lgmd"] == pytest.approx(np.corrcoef(runs[0].traces["lgmd"], reference)[0, 1])
     differing = mismatch(*(result.recorded["lgmd_s"] for result in runs))
     assert rounded["mismatch"]["populations"]["lgmd_s"] == pytest.approx(differing)
@@ -77,6 +78,35 @@ def test_no_clip_of_a_set_is_touched_by_the_one_before(small_set):
     assert [clip.alarm_times["fast"] for clip in compare(small_set, agent, ["fast"]).clips] == alone
     for cores in (1, 2):
         assert [clip.alarm_time for clip in score(small_set, agent, cores=cores).clips] == alone
+
+
+def test_the_default_agent_is_compared_with_a_panel_for_each_trace(approach_scene):
+    comparison = compare(approach_scene, backends="fast", sensitivity=2)
+    threat = Agent.load("fly").genes.subsystem
+    assert comparison.backends[1]["correlation"][threat] > 0.9
+    top, *others = comparison.figure().subfigs[1].axes
+    assert len(others) == 3  # the two sides, and the alarms
+    threshold = Agent.load("fly").outputs()[threat].threshold / 2
+    assert [threshold] * 2 in [list(line.get_ydata()) for line in top.lines]
+
+
+def test_each_clip_of_a_mixed_set_is_scored_by_the_agent_that_suits_it(approach_scene):
+    events = replace(
+        approach_scene, name="events", source=np.concatenate([*to_events(approach_scene.source, 25)])
+    )
+    clips = [events, approach_scene]
+    for sensitivity in (1, 3):
+        found = score(clips, backend="rate", sensitivity=sensitivity, sensor=(100, 80)).clips
+        for outcome, clip, agent in zip(found, clips, ("events", "fly"), strict=True):
+            alone = run(clip.source, agent, "rate", sensitivity=sensitivity, sensor=(100, 80))
+            assert (outcome.path, outcome.alarm_time, outcome.side) == (
+                clip.name,
+                alone.alarm_time,
+                alone.side,
+            )
+    assert None not in [outcome.side for outcome in found]
+    with pytest.raises(InputError, match="both videos and events"):
+        compare(clips, sensor=(100, 80))
 
 
 @pytest.mark.slow

@@ -75,6 +75,8 @@ def test_a_score_worked_by_hand():
     assert result["balanced_accuracy"] == pytest.approx((1 / 3 + 1 / 2) / 2)
     assert (result["hits"], result["false_alarms"], result["median_lead_time"]) == (1, 1, 0.6)
     assert result["false_alarms_per_minute"] == 15  # twice in 8 s
+    # Garwood's published limits for a count of 2
+    assert result["false_alarms_per_minute_interval"] == pytest.approx([0.2422 * 7.5, 7.2247 * 7.5], rel=1e-3)
     assert [(clip["path"], clip["alarm_time"], clip["correct"]) for clip in result["clips"]] == [
         ("0.mp4", 2.4, True),
         ("1.mp4", 0.2, False),
@@ -95,6 +97,11 @@ def test_the_interval_of_balanced_accuracy_covers_the_truth():
         assert 0 <= low < high <= 1
         coverage += (low <= 0.75 <= high) * binom.pmf(hits, 9, 0.7) * binom.pmf(quiets, 17, 0.8)
     assert coverage == pytest.approx(0.95, abs=0.025)
+
+
+def test_a_quiet_minute_bounds_the_rate_of_false_alarms():
+    assert score(*[(None, at())] * 15).false_alarms_per_minute_interval == pytest.approx((0, -np.log(0.025)))
+    assert score((3.0, at())).as_json()["false_alarms_per_minute_interval"] is None
 
 
 def test_a_set_of_one_class_scores_on_that_class_but_has_no_fitness():

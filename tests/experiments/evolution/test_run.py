@@ -119,6 +119,28 @@ def test_resuming_refuses_a_changed_setting(copy, clips, change, cause):
         evolve(clips, copy, resume=True, **SMALL | change)
 
 
+def test_another_version_resumes_only_if_it_gives_the_same_fitness(reference, copy, clips):
+    def edit(name, change):
+        content = json.loads((copy / name).read_text())
+        change(content)
+        (copy / name).write_text(json.dumps(content))
+
+    edit("record.json", lambda record: record["versions"].update(lobula="0.0.1"))
+    assert same(evolve(clips, copy, resume=True, **SMALL), reference)
+    edit("record.json", lambda record: record["versions"].update(lobula="0.0.1"))
+    edit("checkpoints/000008.json", lambda checkpoint: checkpoint["agents"][3].__setitem__(1, 1.0))
+    with pytest.raises(InputError, match=r"lobula 0\.0\.1 gave its agents other fitness"):
+        evolve(clips, copy, resume=True, **SMALL)
+
+
+def test_a_second_run_into_the_folder_is_refused_while_the_first_lasts(reference, clips, tmp_path):
+    def intrude(_):
+        with pytest.raises(InputError, match="another run"):
+            evolve(clips, tmp_path, overwrite=True, **SMALL)
+
+    assert same(evolve(clips, tmp_path, progress=intrude, **SMALL), reference)
+
+
 def test_resuming_refuses_changed_clips(copy, clips):
     first, *rest = clips
     edited = first.source.copy()
