@@ -211,7 +211,7 @@ def test_ctrl_c_on_a_terminal_stops_at_once_and_writes_nothing(tmp_path):
 
 
 def test_compare_takes_a_set(lobula, small_set):
-    result = lobula("compare", small_set, "--backends", "fast", "--out", "out", "--json").json
+    result = lobula("compare", small_set, "--agent=paper", "--backends=fast", "--out=out", "--json").json
     assert [row["backend"] for row in result["backends"]] == ["rate", "fast"]
     assert result["backends"][1]["same_outcome"] == 1 and result["backends"][1]["correlation"]["lgmd"] > 0.97
     assert [clip["alarm_times"]["fast"] is not None for clip in result["clips"]] == [False, True, False]
@@ -223,7 +223,7 @@ def test_stimuli_and_score(lobula, small_set):
     assert len(lobula("stimuli", "looms", "--seed", 3, "--out", "looms", "--json").json["clips"]) == 4
     assert len(read_set("looms")) == 4
     assert "already exists" in lobula("stimuli", "looms", "--out", "looms", code=2).err
-    result = lobula("score", small_set, "--rule", "paper", "--json").json
+    result = lobula("score", small_set, "--agent", "paper", "--rule", "paper", "--json").json
     assert result["balanced_accuracy"] == 1 and result["rule"] == "paper"
     assert [(clip["path"], clip["alarm_time"] is None, clip["correct"]) for clip in result["clips"]] == [
         ("still.mkv", True, True),
