@@ -1,13 +1,11 @@
-"""What a long job tells its caller, and the files that it leaves."""
+"""What a long job tells its caller, and the check that comes before it."""
 
 from collections.abc import Callable
 from pathlib import Path
 from tempfile import TemporaryFile
 
 from ..stimuli.errors import InputError
-from ..stimuli.files import refuse_to_replace
-from ..stimuli.files import together as together
-from ..stimuli.files import writing as writing
+from ..stimuli.files import refuse_to_replace, writing
 
 Progress = Callable[[str, int, int | None], object]
 """Told what is under way, how much of it is done, and how much there is if that is known."""

@@ -45,7 +45,7 @@ def atomic(path: Path) -> Generator[Path]:
 
 
 @contextmanager
-def together(folder: Path, *names: str, overwrite: bool = True) -> Generator[Path]:
+def together(folder: Path, *names: str, overwrite: bool) -> Generator[Path]:
     """A scratch folder to write these files in. Only if all goes well do they replace those in `folder`.
 
     The last name goes first and comes last, so that where it is found, the others belong with it.

@@ -15,7 +15,6 @@ LOG_SECONDS = 10  # between lines of progress, where there is no terminal to dra
 
 Input = Annotated[str, Argument(metavar="INPUT", help="A video, a folder of images, a .npy or event file.")]
 Set = Annotated[str, Argument(metavar="SET", help="A folder with clips.csv: path,label,contact_time.")]
-Agent = Annotated[str, Option("--agent", metavar="A", help="An agent file, or a built-in agent's name.")]
 Backend = Annotated[str, Option("--backend", metavar="B", help=f"{BACKENDS}.")]
 Whole = Annotated[bool, Option("--all", help="Include the subsystems that the switch leaves unused.")]
 Fps = Annotated[

@@ -64,7 +64,7 @@ def test_a_locked_folder_refuses_another_run_until_it_is_let_go(tmp_path):
 
 
 def test_an_error_names_the_file_and_not_its_scratch_copy(tmp_path):
-    with pytest.raises(InputError) as caught, together(tmp_path, "a.mp4") as scratch:
+    with pytest.raises(InputError) as caught, together(tmp_path, "a.mp4", overwrite=False) as scratch:
         write_video(scratch / "a.mp4", [], 25)
     assert str(caught.value).startswith(f"{tmp_path / 'a.mp4'}: ")
 
