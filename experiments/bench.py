@@ -16,6 +16,7 @@ from ..snn.rate import RateModel
 from ..snn.simulator import Simulator
 from ..snn.yue_rind import detector
 from ..stimuli import InputError, read, render_scene, render_set, sample_footage, write_video
+from . import bench_commands
 from .backends import simulator
 from .flow import FlowAgent
 from .outputs import Progress, quiet
@@ -167,6 +168,7 @@ BENCHMARKS: dict[str, Callable[[Clips], Iterator[Race]]] = {
     "retina": _elsewhere(".watch_checks.spiking_speed", "retina, fast", "paper plane", "brian2-cpp"),
     "rate-retina": _elsewhere(".watch_checks.rate_speed", "retina, rate", "paper plane", "dense SciPy DoG"),
     "sweep": _elsewhere(".rig.sweep_speed", "biophysical sweep", "10 speeds × 10 trials", "trial by trial"),
+    **bench_commands.BENCHMARKS,
 }
 
 
