@@ -22,6 +22,8 @@ if TYPE_CHECKING:
     from .run import run as run
     from .score import score as score
     from .stream import Stream as Stream
+    from .training import ablate as ablate
+    from .training import train as train
     from .watch import watch as watch
 
 _HOMES = {
@@ -36,6 +38,8 @@ _HOMES = {
     "demo": ".demo",
     "events": ".events",
     "evolve": ".evolution",
+    "train": ".training",
+    "ablate": ".training",
     "export": ".export",
     "record": ".record",
     "watch": ".watch",

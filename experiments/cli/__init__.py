@@ -20,6 +20,7 @@ from .record import record
 from .run import run
 from .score import score
 from .stimuli import stimuli
+from .train import ablate, train
 from .watch import watch
 
 COMMANDS = [
@@ -30,6 +31,8 @@ COMMANDS = [
     events,
     score,
     evolve,
+    train,
+    ablate,
     export,
     watch,
     record,

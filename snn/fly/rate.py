@@ -29,6 +29,11 @@ class FlyRates:
         """Traces and each subsystem's alarms, for frames of shape (n, 80, 100)."""
         return self._decide(self.responses(frames))
 
+    @property
+    def multiply_adds(self) -> int:
+        """A frame's: one for each synapse from the field on."""
+        return sum(cells.synapses for cells in self._stacks.values())
+
     def responses(self, frames: np.ndarray) -> Values:
         """The part of `run` that no gene can change: by stack, its last layer as (n, cells)."""
         fields = (self._motion(frames[n : n + BLOCK]) for n in range(0, len(frames), BLOCK))
@@ -72,7 +77,7 @@ class Cells:
     """From the field to a stack's last layer, as (n, cells)."""
 
     def __init__(self, layers: Sequence[Layer]) -> None:
-        self._layers, before = [], FIELD
+        self._layers, self.synapses, before = [], 0, FIELD
         for layer in layers:
             shape, (top, left) = layer.geometry(before)
             y, x, i, j = np.indices((*shape[1:], *layer.shape[2:]))
@@ -82,6 +87,7 @@ class Cells:
             weights = layer.weights.transpose(2, 3, 1, 0).reshape(-1, shape[0]).astype(np.float32)
             taus = np.tile(np.repeat(layer.taus, shape[0] // len(layer.taus)), len(places))
             self._layers.append((places, weights, np.float32(layer.bias), LowPass(taus)))
+            self.synapses += len(places) * weights.size
             before = shape
 
     def __call__(self, field: np.ndarray) -> np.ndarray:

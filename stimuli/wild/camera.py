@@ -33,6 +33,25 @@ def footage(dice: Dice, scene: Scene, windscreen: bool) -> np.ndarray:
     return np.rint(frames).clip(0, 255).astype(np.uint8)
 
 
+def swerved(dice: Dice, frames: np.ndarray) -> np.ndarray:
+    """The same clip from a camera that also turns, nods and stutters, as it does just before a crash."""
+    t = np.arange(1 - len(frames), 1)[:, None] / FPS
+    swing = np.sin(2 * np.pi * dice.uniform((0.1, 0.4), (0.9, 2.5)) * t + dice.uniform(0, 7, 2))
+    speeds = swing * (dice.scale(0.2, 2.5), dice.scale(0.05, 0.9))  # pixels a frame, across and down
+    shifts = speeds.cumsum(axis=0) - speeds[:-3].sum(axis=0)
+    margin = int(np.abs(shifts).max()) + 1
+    moved = np.empty(frames.shape, np.uint8)
+    for frame, padded, shift in zip(
+        moved, np.pad(frames, [(0,), (margin,), (margin,)], "reflect"), shifts, strict=True
+    ):
+        (x, y), (across, down) = np.floor(margin + shift).astype(int), (shift % 1).astype(np.float32)
+        part = padded[y : y + SIZE[1] + 1, x : x + SIZE[0] + 1].astype(np.float32)
+        part = part[:-1] + down * (part[1:] - part[:-1])
+        frame[:] = part[:, :-1] + across * (part[:, 1:] - part[:, :-1]) + 0.5
+    fresh = dice.random(len(frames)) > dice.uniform(0.1, 0.4) * dice.chance(0.25)
+    return moved[np.maximum.accumulate(np.arange(len(frames)) * fresh)]
+
+
 def clear_case(scene: Scene, threat: int) -> Scene | None:
     """None if the scene's last `threat` bodies collide unseen: hidden, tiny, or as grey as the rest."""
     if scene.contact_time is None:
