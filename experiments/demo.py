@@ -8,7 +8,7 @@ from typing import Any
 
 from ..stimuli.clip import read
 from ..stimuli.files import writing
-from ..stimuli.sets import render_scene
+from ..stimuli.sets import Labelled, render_scene
 from ..stimuli.video import sample_footage
 from .compare import FIGURE as COMPARISON_FIGURE
 from .compare import JSON as COMPARISON_JSON
@@ -17,6 +17,7 @@ from .outputs import Progress, claim, quiet
 from .run import FIGURE, JSON, VIDEO, Result, run, save, spells
 
 BACKENDS = ("rate", "brian2", "nengo", "loihi")
+SKIPPED = 35  # frames, which leaves the last second
 FILES = (
     *(f"{stop}/{name}" for stop in ("approach", "footage") for name in (FIGURE, VIDEO, JSON)),
     COMPARISON_FIGURE,
@@ -61,7 +62,7 @@ def demo(
     save(approach, out / "approach", clip, progress, contact)
     warning = "There was no alarm."
     if approach.alarm_time is not None:
-        warning = f"The spiking LGMD raised the alarm {contact - approach.alarm_time:.2f} s before contact."
+        warning = f"Spiking neurons raised the alarm {contact - approach.alarm_time:.2f} s before contact."
     tell(f"1. A rendered ball rolls into the camera. {warning}\n   {out / 'approach' / FIGURE}")
 
     footage = run(sample_footage(), progress=progress, out=out / "footage", video=True)
@@ -69,12 +70,14 @@ def demo(
     tell(
         f"2. Real street footage: {seconds:.0f} s, simulated in {footage.seconds['simulate']:.2f} s. "
         f"Nothing hits the camera. False alarms: {len(spells(footage.alarm))}.\n"
-        "   This agent was evolved in a laboratory; `lobula evolve` fits one to your own scenes.\n"
+        "   `lobula evolve --agent fly` fits this agent to your own scenes.\n"
         f"   {out / 'footage' / FIGURE}"
     )
 
-    tell("3. The approach again, with the same circuit on other simulators.")
-    comparison = compare(scene, backends=backends, progress=progress, out=out)
+    # The emulator would take minutes over the default agent.
+    tell("3. The end of the approach, seen by the paper's locust circuit on other simulators.")
+    ending = Labelled("end of the approach", clip.array()[SKIPPED:], contact - SKIPPED / clip.fps)
+    comparison = compare(ending, "paper", backends, progress=progress, out=out)
     return Tour(out, approach, contact, footage, comparison)
 
 
