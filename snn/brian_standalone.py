@@ -3,8 +3,11 @@
 import hashlib
 import os
 import shlex
+import shutil
 import subprocess
+import time
 from collections.abc import Callable, Collection, Iterable, Iterator
+from contextlib import suppress
 from dataclasses import replace
 from importlib.metadata import version
 from pathlib import Path
@@ -13,6 +16,7 @@ from tempfile import TemporaryDirectory
 import numpy as np
 
 from ..stimuli.errors import InputError
+from ..stimuli.source import naming
 from .brian import EXACT_FLAGS, cache, network, session
 from .brian_model import DECLARATIONS, HAIR, MILLI, Model
 from .circuit import Circuit
@@ -23,6 +27,7 @@ FLAGS = {
     "single": ["-w", "-O3", "-std=c++11", "-ffast-math", "-fno-finite-math-only"],  # Brian2's own
 }
 TUNING = ["-march=native", "-funroll-loops"]  # unrolling speeds up the search for spikes, a third of the work
+KEPT_PROJECTS, KEPT_SECONDS = 16, 86400  # the cache keeps the last used, and all that may still be in use
 
 # These wrap Brian2's run of one frame in a loop over the input, so that the program takes clips of any
 # length, which a TimedArray cannot. Time is set afresh for each frame, or its rounding would add up.
@@ -107,6 +112,7 @@ class Brian2Cpp(Simulator):
                         np.int32 if DECLARATIONS.get(variable) == "integer" else self._float
                     ).tofile(path)
                     command.append(f"{path.name}={path}")
+            _mark_used(self.project)
             call(command, self.project)
 
             def result(monitor: str, variable: str, dtype: type) -> np.ndarray:
@@ -134,8 +140,12 @@ def compiled(generate: Callable[[Path], None], flags: list[str], identity: Itera
     for part in identity:
         digest.update(part)
     project = cache() / "standalone" / digest.hexdigest()[:24]
-    if not (project / "main").exists():
+    _mark_used(project)
+    if (project / "main").exists():
+        return project
+    with naming(str(cache()), cause="cannot keep compiled code; set XDG_CACHE_HOME to a writable folder"):
         project.parent.mkdir(parents=True, exist_ok=True)
+        _prune(project.parent)
         # Built aside and then renamed, so that two runs at once never see half a program.
         with TemporaryDirectory(prefix=".partial-", dir=project.parent) as scratch:
             folder = Path(scratch) / "project"
@@ -147,6 +157,20 @@ def compiled(generate: Callable[[Path], None], flags: list[str], identity: Itera
                 if not (project / "main").exists():
                     raise
     return project
+
+
+def _mark_used(project: Path) -> None:
+    with suppress(OSError):  # not there yet, or read-only
+        os.utime(project)
+
+
+def _prune(folder: Path) -> None:
+    with suppress(FileNotFoundError):  # another run is pruning too
+        projects = sorted(((path.stat().st_mtime, path) for path in folder.iterdir()), reverse=True)
+        for used, path in projects[KEPT_PROJECTS:]:
+            if used < time.time() - KEPT_SECONDS:
+                (path / "main").unlink(missing_ok=True)  # first, so that the rest never looks compiled
+                shutil.rmtree(path, ignore_errors=True)
 
 
 def _make(folder: Path, compiler: list[str]) -> None:

@@ -31,6 +31,10 @@ if TYPE_CHECKING:
 
 Shape = tuple[int, int, int]
 DECAY_STEPS = 4096
+MAX_CELLS = 2 * 10**7
+MAX_STEPS = 10**5  # in a delay or a frame
+MAX_IN_FLIGHT = 2 * 10**9  # cells × the steps for which their spikes are kept
+MAX_LISTED = 5 * 10**7  # synapses of a projection, where they are listed one by one
 
 
 class CircuitError(InputError):
@@ -56,6 +60,7 @@ class Population:
     def __post_init__(self) -> None:
         rules = {
             "shape must be (channels, height, width)": len(self.shape) == 3 and min(self.shape) > 0,
+            f"it may have at most {MAX_CELLS:,} cells": math.prod(map(int, self.shape)) <= MAX_CELLS,
             "threshold must be positive": 0 < self.threshold < math.inf,
             "time constants must not be negative": self.tau_membrane >= 0 and self.tau_synapse >= 0,
             "floor must not be above 0": self.floor <= 0,
@@ -119,6 +124,7 @@ class Kernel:
         return channels_fit and _is_whole(self.stride, least=1)
 
     def matrix(self, pre: Shape, post: Shape) -> coo_array:
+        _check_listed(int(np.count_nonzero(self.weights)) * post[1] * post[2], pre, post)
         c, k, i, j = (index[:, None] for index in np.nonzero(self.weights))
         y, x = np.indices(post[1:]).reshape(2, 1, -1)
         pre_y, pre_x = y * self.stride + i - self.origin[0], x * self.stride + j - self.origin[1]
@@ -139,6 +145,7 @@ class Pool:
         return self.weights.shape == (post[0], pre[0])
 
     def matrix(self, pre: Shape, post: Shape) -> coo_array:
+        _check_listed(math.prod(pre) * math.prod(post), pre, post)
         return _sparse(np.kron(self.weights, np.ones((post[1] * post[2], pre[1] * pre[2]))), pre, post)
 
 
@@ -192,6 +199,20 @@ class Circuit:
             "frame_steps must be a whole number of steps, at least 1": _is_whole(self.frame_steps, least=1),
         }
         _require("circuit", rules)
+        cells, longest = sum(p.size for p in self.populations), {}
+        for p in self.projections:
+            longest[p.pre] = max(longest.get(p.pre, 0), int(p.delay))
+        in_flight = sum(self[name].size * delay for name, delay in longest.items())
+        limits = {
+            f"it may have at most {MAX_CELLS:,} cells, not {cells:,}": cells <= MAX_CELLS,
+            f"frames and delays may last at most {MAX_STEPS:,} steps": max(
+                [self.frame_steps, *longest.values()]
+            )
+            <= MAX_STEPS,
+            f"cells × their delays may be at most {MAX_IN_FLIGHT:,}, not {in_flight:,}": in_flight
+            <= MAX_IN_FLIGHT,
+        }
+        _require("circuit", limits)
         for projection in self.projections:
             pre, post = self[projection.pre].shape, self[projection.post].shape
             if not projection.synapses.fits(pre, post):
@@ -251,6 +272,14 @@ def _require(part: str, rules: dict[str, Any]) -> None:
     for rule, holds in rules.items():
         if not holds:
             raise CircuitError(f"{part}: {rule}")
+
+
+def _check_listed(synapses: int, pre: Shape, post: Shape) -> None:
+    if synapses > MAX_LISTED:
+        raise CircuitError(
+            f"circuit: this back end would list {synapses:,} synapses between shapes {pre} and {post}; "
+            f"the limit is {MAX_LISTED:,}"
+        )
 
 
 def _sparse(weights: Any, pre: Shape, post: Shape) -> coo_array:

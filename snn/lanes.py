@@ -6,8 +6,10 @@ Memory is reached through plain pointers, which carry no reference counts and no
 
 import operator
 import os
+import zlib
 from collections.abc import Callable
 from functools import reduce
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -269,9 +271,21 @@ pointer: Any = intrinsic(_pointer)  # pointer(address, element type)
 
 # Nothing in the kernel allocates, so reference counting can go; it would cost more than a quiet block does.
 OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "_nrt": False}
-_INLINE: dict[str, Any] = {"forceinline": True, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
-inlined: Any = njit(**OPTIONS, **_INLINE)
+_INTERNAL: dict[str, Any] = OPTIONS | {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+inlined: Any = njit(forceinline=True, **_INTERNAL)
+apart: Any = njit(**_INTERNAL)  # for large loops, which would take registers from their caller's
 NONE, ONE = np.uint64(0), np.uint64(1)
+
+
+def cached(*called: Path, **options: Any) -> Any:
+    """Numba's cache watches a function's own file, but not this one or the others that it calls into."""
+    checksum = zlib.crc32(b"".join(path.read_bytes() for path in (Path(__file__), *called)))
+
+    def compiled(function: Any) -> Any:
+        function.__qualname__ += f"_{checksum:08x}"  # which names its files in the cache
+        return njit(cache=True, **options)(function)
+
+    return compiled
 
 
 @inlined

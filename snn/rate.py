@@ -17,7 +17,7 @@ from numba import njit
 
 from ..stimuli.errors import InputError
 from .agent import DIRECTIONS, SUBSYSTEMS, Agent, Genome, Subsystem
-from .lanes import aligned, at, doubles, gated, inlined, load, magnitude, reaches, store, total
+from .lanes import aligned, at, cached, doubles, gated, inlined, load, magnitude, reaches, store, total
 
 S_THRESHOLD = 12.0  # T_r
 REACH = 8  # m_I
@@ -246,7 +246,7 @@ def _s_cells(change: Any, inhibition: Any, weight: float) -> Any:
     return gated(change - magnitude(inhibition) * doubles(weight), doubles(S_THRESHOLD))
 
 
-@njit(cache=True, nogil=True)
+@cached(nogil=True)
 def _lgmd(change: np.ndarray, inhibition: np.ndarray, excited: np.ndarray, weight: float) -> np.ndarray:
     """U (5) for each frame."""
     sums, start = np.empty(len(excited)), 0
@@ -274,7 +274,7 @@ def _one_side(past: Any, cell: int, step: int) -> Any:
     return found
 
 
-@njit(cache=True, nogil=True)
+@cached(nogil=True)
 def _layers(
     exciting: np.ndarray,
     inhibiting: np.ndarray,

@@ -1,11 +1,9 @@
 """The engine's main loop: threads take tasks, and each job updates those of its blocks that have work."""
 
-import zlib
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from numba import njit
 
 from ..lanes import (
     LANES,
@@ -13,6 +11,7 @@ from ..lanes import (
     OPTIONS,
     add,
     at,
+    cached,
     give_way,
     inlined,
     peek,
@@ -110,8 +109,8 @@ def _do(
             list_row(wiring, state, scratch, job, window, y)
 
 
-@inlined
-def _simulate(wiring: Wiring, state: State, scratch: Scratch, chunk: Chunk, thread: int) -> None:
+@cached(*sorted(Path(__file__).parent.glob("*.py")), **OPTIONS)
+def simulate(wiring: Wiring, state: State, scratch: Scratch, chunk: Chunk, thread: int) -> None:
     """Work through a chunk. Threads call this at once, each with its own scratch.
 
     Two threads share a run of a stage's tasks and take it from opposite ends. So each keeps to the part of
@@ -137,18 +136,3 @@ def _simulate(wiring: Wiring, state: State, scratch: Scratch, chunk: Chunk, thre
                         _do(wiring, state, scratch, chunk, thread, job, chunk.first_window + window)
                     finished += 1
             add(done, 0, finished)
-
-
-def _cached(checksum: int) -> Any:
-    """Numba's cache watches this file and a function's closure, but not the files that it calls into."""
-
-    @njit(cache=True, **OPTIONS)
-    def simulate(wiring: Wiring, state: State, scratch: Scratch, chunk: Chunk, thread: int) -> int:
-        _simulate(wiring, state, scratch, chunk, thread)
-        return checksum
-
-    return simulate
-
-
-_SOURCES = [Path(__file__).parents[1] / "lanes.py", *sorted(Path(__file__).parent.glob("*.py"))]
-simulate = _cached(zlib.crc32(b"".join(path.read_bytes() for path in _SOURCES)))

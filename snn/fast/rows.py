@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ..lanes import LANES, NONE, ONE, RUN, add_run, at, count_bits, inlined, lowest_bit
+from ..lanes import LANES, NONE, ONE, RUN, add_run, apart, at, count_bits, inlined, lowest_bit
 from .blocks import replay_block
 from .cells import Inbox, Outlet, step_through, sum_up
 from .synapses import sum_pools
@@ -71,7 +71,7 @@ def _count(
 
 
 @inlined
-def _parts(spike: Any) -> tuple[int, int]:
+def _parts(spike: Any) -> tuple[Any, Any]:
     return np.int64(spike) >> STEP_SHIFT, np.int64(spike) & (1 << STEP_SHIFT) - 1
 
 
@@ -123,7 +123,7 @@ def _add_pools(scratch: Scratch, group: Any, job: Any, inbox: Inbox) -> None:
                 inbox.sums[step * inbox.pitch + x * group.depth + channel] += scratch.pooled[channel, step]
 
 
-@inlined
+@apart
 def update_rows(
     wiring: Wiring, state: State, scratch: Scratch, chunk: Chunk, thread: int, job: Any, window: int, now: int
 ) -> None:

@@ -3,9 +3,8 @@
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
-from ..lanes import LANES, lowest_bit
+from ..lanes import LANES, cached, lowest_bit
 from ..simulator import Spikes
 
 
@@ -30,7 +29,7 @@ class Tape(NamedTuple):
         return spikes
 
 
-@njit(cache=True, nogil=True)
+@cached(nogil=True)
 def _unpack(
     active: np.ndarray,
     upcoming: np.ndarray,

@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -46,15 +47,19 @@ def test_nengo_can_decode_from_a_population():
     assert rates.ravel().tolist() == [0, 0.25, 1]
 
 
-@pytest.mark.parametrize("name", ["paper", pytest.param("fly", marks=pytest.mark.slow)])
-def test_the_exported_script_counts_the_spikes_that_we_do(tmp_path, name):
+@pytest.mark.parametrize(
+    ("name", "released"),
+    [("paper", False), ("paper", True), pytest.param("fly", False, marks=pytest.mark.slow)],
+)
+def test_the_exported_script_counts_the_spikes_that_we_do(tmp_path, name, released):
     agent = Agent.load(name).model_copy(update={"size": (20, 16)} if name == "paper" else {})
     frames = render_scene("approach", size=agent.size).source[-12:]
     np.save(tmp_path / "clip.npy", frames)
     export_nengo(agent, tmp_path / "network.py")
-    command = [sys.executable, tmp_path / "network.py", tmp_path / "clip.npy"]
+    script = Path(__file__).with_name("exported_by_0.1.0.txt") if released else tmp_path / "network.py"
+    command = [sys.executable, script, tmp_path / "clip.npy"]
     ran = subprocess.run(command, capture_output=True, text=True, check=True)
-    cells = agent.detector()
+    cells = agent.detector().only("lgmd") if released else agent.detector()
     with simulator(cells.circuit) as fast:
         counts = fast.run(cells.eye()(np.concatenate([frames, frames[-1:]]))).counts
     assert counts["lgmd_s" if name == "paper" else "field"].any()

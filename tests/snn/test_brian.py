@@ -242,6 +242,31 @@ def test_one_program_serves_all_numbers_and_lengths_and_leaves_nothing(
     assert capfd.readouterr() == ("", "")
 
 
+def test_the_cache_keeps_the_programs_that_were_last_used(tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    monkeypatch.setattr(brian_standalone, "KEPT_PROJECTS", 2)
+    monkeypatch.setattr(brian_standalone, "_make", lambda folder, _: (folder / "main").touch())
+
+    def project(n):
+        return brian_standalone.compiled(Path.mkdir, [], [bytes([n])])
+
+    projects = [project(n) for n in range(4)]
+    assert all(path.exists() for path in projects)  # too new to go
+    for age, path in enumerate(projects):
+        os.utime(path, (age, age))
+    project(0)
+    project(4)
+    assert [path.exists() for path in projects] == [True, False, False, True]
+
+
+def test_with_nowhere_to_cache_runtime_mode_runs_and_standalone_says_why_not(tmp_path, monkeypatch):
+    (tmp_path / "file").touch()  # permissions would not stop root
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "file"))
+    assert_fired(Brian2(RELAY.circuit, RELAY.names).run(RELAY.currents), RELAY.fired)
+    with pytest.raises(InputError, match="set XDG_CACHE_HOME"):
+        Brian2Cpp(RELAY.circuit)
+
+
 def test_only_single_precision_is_compiled_with_fast_math(monkeypatch):
     commands = []
     monkeypatch.setattr(Brian2Cpp, "_generate", lambda _, folder: folder.mkdir())

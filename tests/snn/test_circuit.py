@@ -53,6 +53,10 @@ def test_decays(tau, decay):
         ({"refractory": 1.5}, "refractory"),
         ({"refractory": -1}, "refractory"),
         ({"drop": 0}, "drop"),
+        ({"shape": (1, 10**6, 10**6)}, "it may have at most 20,000,000 cells"),
+        ({"grain": 0.3}, "grain must be a power of two"),
+        ({"grain": 0.5, "driven": True}, "driven cells cannot have a grain"),
+        ({"grain": 0.5, "floor": -0.25}, "bias, floor and drop must be whole grains"),
         ({"bias": math.inf}, "bias must be finite"),
         ({"bias": np.zeros(2)}, "bias must broadcast"),
     ],
@@ -85,12 +89,23 @@ def test_a_malformed_projection_is_refused_by_name(synapses, delay, cause):
         (((),), "needs a population"),
         (((Population("a"), Population("a")),), "name of its own"),
         (((Population("a"),), (), 0), "frame_steps"),
+        (((Population("a"),), (), 10**6), "at most 100,000 steps"),
+        (((Population("a"),), (Projection("a", "a", ONE, 10**9),)), "at most 100,000 steps"),
+        ((tuple(Population(name, (1, 4000, 4000)) for name in "ab"),), "cells, not 32,000,000"),
+        (((Population("a", (1, 1000, 1000)),), (Projection("a", "a", ONE, 5000),)), "not 5,000,000,000"),
+        (((Population("a", grain=1),), (Projection("a", "a", Pool(np.array([[0.5]]))),)), "whole grains"),
         (((Population("a"),), (Projection("a", "b", ONE),)), "no population is named b; there are a"),
     ],
 )
 def test_a_malformed_circuit_is_refused(parts, cause):
     with pytest.raises(CircuitError, match=cause):
         Circuit(*parts)
+
+
+@pytest.mark.parametrize("synapses", [ONE, Kernel(np.ones((1, 1, 99, 99)))])
+def test_too_many_synapses_are_not_listed(synapses):
+    with pytest.raises(CircuitError, match="the limit is 50,000,000"):
+        synapses.matrix((1, 1000, 1000), (1, 1000, 1000))
 
 
 def test_a_circuit_is_cut_down_to_what_a_population_depends_on():
