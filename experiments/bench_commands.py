@@ -21,19 +21,19 @@ MINUTES = 2  # of 1080p
 
 _EVOLVE = "--out out --overwrite --backend rate --generations 20 --cores 1"
 GROWTH = [
-    ("run", "run {}.npy", "frames", 1500),
-    ("run --out", "run {}.npy --out out --overwrite", "frames", 500),
-    ("run --video", "run {}.npy --out out --overwrite --video", "frames", 100),
-    ("run", "run 250.npy --agent {}.json --all", "pixels of eye", 8000),
-    ("compare", "compare {}.npy", "frames", 100),
+    ("run", "run {}.npy", "frames", 250),
+    ("run --out", "run {}.npy --out out --overwrite", "frames", 100),
+    ("run --video", "run {}.npy --out out --overwrite --video", "frames", 50),
+    ("run", "run 100.npy --agent {}.json --all", "pixels of eye", 8000),
+    ("compare", "compare {}.npy", "frames", 50),
     ("stimuli", "stimuli wild --clips {} --out out --overwrite", "clips", 3),
     ("score", "score {} --cores 1", "clips", 14),
     ("evolve", f"evolve {{}} {_EVOLVE}", "clips", 14),
     ("evolve", f"evolve 14 --population {{}} {_EVOLVE}", "agents", 60),
-    ("export --to loihi", "export {}.json --to loihi --chips 4", "pixels of eye", 8000),
+    ("export --to loihi", "export {}.json --to loihi", "pixels of eye", 800),
     ("export --to nir", "export {}.json --to nir --out out.nir --overwrite", "pixels of eye", 8000),
-    ("watch", "watch {}.npy", "frames", 500),
-    ("record", "record {}.npy --out out --overwrite", "frames", 100),
+    ("watch", "watch {}.npy", "frames", 250),
+    ("record", "record {}.npy --out out --overwrite", "frames", 50),
 ]
 """A name, its command, what the job is counted in, and a small job. The large one is ten times that."""
 
@@ -92,7 +92,8 @@ BENCHMARKS = {"start-up": start_up, "1080p": full_hd, "scaling": scaling}
 def _output(*arguments: str | Path, folder: str | None = None) -> str:
     done = subprocess.run([sys.executable, *arguments], cwd=folder, capture_output=True, text=True)
     if done.returncode:
-        raise ChildProcessError(f"a command that was being timed failed: {done.stderr.strip()}")
+        cause = done.stderr.strip().rpartition("\n")[2]
+        raise ChildProcessError(f"a command that was being timed failed ({cause})")
     return done.stdout
 
 
@@ -136,10 +137,10 @@ def _write_repeated(path: Path, frames: Iterable[np.ndarray]) -> None:
 
 def _write_jobs(folder: Path) -> None:
     """Each is named by its size. Longer jobs repeat the shorter, so that their content is the same."""
-    footage, lab = read(sample_footage()).array()[:100].round().astype(np.uint8), render_set("lab")
-    for frames in 100, 250, 500, 1000, 1500, 5000, 15_000:
+    footage, lab = read(sample_footage()).array()[:50].round().astype(np.uint8), render_set("lab")
+    for frames in 50, 100, 250, 500, 1000, 2500:
         np.save(folder / f"{frames}.npy", np.resize(footage, (frames, *footage.shape[1:])))
-    for width, height in (100, 80), (320, 250):
+    for width, height in (32, 25), (100, 80), (320, 250):
         agent = Agent.load("paper").model_copy(update={"size": (width, height)})
         agent.save(folder / f"{width * height}.json")
     for clips in lab, 10 * lab:
