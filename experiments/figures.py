@@ -127,7 +127,7 @@ def comparison_figure(comparison: Comparison) -> Figure:
             label = name if r is None else f"{name}, r = {r:.3f}"
             draw_trace(axes, rate.times, results[name].traces[trace], label=label, **style)
         _finish(axes, panel)
-    rows[0].legend(loc="upper left", frameon=False, fontsize=9, borderaxespad=0.2)
+    rows[0].legend(loc="upper left", edgecolor="none", framealpha=0.9, fontsize=9, borderaxespad=0.2)
     _alarms(rows[len(traces)], {name: result.alarm for name, result in results.items()}, rate.fps)
     if len(clips) > 1:
         _first_alarms(rows[-1], comparison, styles)

@@ -11,16 +11,17 @@ import json
 from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
-from typing import Annotated, Any, ClassVar, Literal, NoReturn, Self
+from typing import Annotated, Any, ClassVar, Literal, NoReturn, Self, get_args
 
 import numpy as np
+from numba import njit
 from pydantic import Field
 
-from ..snn.agent import FPS, AnyAgent, AnyGenome, Gene
-from ..snn.fly.rate import LowPass, Values
+from ..snn.agent import FPS, FRAME, AnyAgent, AnyGenome, Gene
 from ..stimuli.errors import InputError
 
-Preset = Literal["ultrafast", "fast", "medium", "finest"]  # OpenCV's three, and medium down to single pixels
+Preset = Literal["ultrafast", "fast", "medium"]  # in OpenCV's order
+Values = dict[str, np.ndarray]
 Size = Annotated[Gene, Field(ge=1)]
 CELL, SPACING = 4, 8  # pixels along a side of a cell of averaged flow, and from one window to the next
 
@@ -84,9 +85,7 @@ class FlowRates:
             import cv2
         except ImportError:
             raise InputError("the flow baseline needs OpenCV: pip install 'lobula[flow]'") from None
-        self._dis = cv2.DISOpticalFlow.create({"ultrafast": 0, "fast": 1}.get(agent.preset, 2))
-        if agent.preset == "finest":
-            self._dis.setFinestScale(0)
+        self._dis = cv2.DISOpticalFlow.create(get_args(Preset).index(agent.preset))
         cells = agent.size[0] // CELL, agent.size[1] // CELL
         self._averaged = lambda flow: cv2.resize(flow, cells, interpolation=cv2.INTER_AREA)
         self._last: np.ndarray | None = None
@@ -116,16 +115,41 @@ class FlowDecision:
 
     def __init__(self, agent: FlowAgent) -> None:
         genes = agent.genes
-        self._threshold, self._near = genes.flow_threshold / agent.sensitivity, _nearness(genes.centre)
+        self._threshold, self._near = (
+            genes.flow_threshold / agent.sensitivity,
+            _nearness(genes.centre),
+        )
         self._ceiling = genes.ceiling * self._threshold
-        self._persist = LowPass(np.full(2 * len(self._near), genes.persistence))
-        self._integrate = LowPass(np.array([genes.integration]))
+        self._paces = FRAME / (FRAME + genes.persistence), FRAME / (FRAME + genes.integration)
+        self._lasting, self._threat = np.zeros((2, len(self._near)), np.float32), 0.0
 
     def __call__(self, stretch: np.ndarray) -> tuple[Values, Values]:
-        lasting = self._persist(stretch.copy())
-        peak = (np.minimum(lasting[:, 0], lasting[:, 1]) * self._near).max(axis=1, initial=0)
-        threat = self._integrate(np.minimum(peak, self._ceiling))
+        threat = _threat(stretch, self._lasting, self._threat, self._near, self._ceiling, *self._paces)
+        self._threat = threat[-1]
         return {"flow": threat}, {"flow": threat > self._threshold}
+
+
+@njit(cache=True, nogil=True, fastmath=True)
+def _threat(
+    stretch: np.ndarray,
+    lasting: np.ndarray,
+    last: float,
+    near: np.ndarray,
+    ceiling: float,
+    first: float,
+    second: float,
+) -> np.ndarray:
+    """`first` and `second` are the shares of a change that the two smoothings take up in a frame."""
+    threat, pace = np.empty(len(stretch)), np.float32(first)
+    for frame in range(len(stretch)):
+        for axis in range(2):
+            for n in range(len(near)):
+                lasting[axis, n] += pace * (stretch[frame, axis, n] - lasting[axis, n])
+        peak = np.float32(0)
+        for n in range(len(near)):
+            peak = max(peak, min(lasting[0, n], lasting[1, n]) * near[n])
+        threat[frame] = last = last + second * (min(float(peak), ceiling) - last)
+    return threat
 
 
 def _centres(step: int) -> list[np.ndarray]:

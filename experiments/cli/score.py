@@ -43,7 +43,7 @@ def score(
         as_json,
         table(rows),
         "\n" + _summary(content),
-        flow and "\nThe optical-flow baseline\n" + _summary(flow),
+        "\nThe optical-flow baseline\n" + _summary(flow) if flow else None,
     )
 
 

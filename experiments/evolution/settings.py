@@ -56,12 +56,12 @@ class FlyRanges(Checked):
 
 
 class FlowRanges(Checked):
-    window: Range = (8, 56)
-    persistence: Range = (1, 400)
-    centre: Range = (4, 80)
+    window: Range = (4, 36)
+    persistence: Range = (1, 200)
+    centre: Range = (4, 50)
     ceiling: Range = (1, 5)
-    integration: Range = (1, 400)
-    flow_threshold: Range = (0.05, 3)
+    integration: Range = (1, 200)
+    flow_threshold: Range = (0.2, 2.5)
 
 
 class AnySettings(Checked):

@@ -203,6 +203,10 @@ class TestDask:
         first, _ = evolve_many(clips, [0, 1], scheduler=cluster.scheduler_address, **SMALL)
         assert same(first, reference)
 
+    def test_the_flys_genome_keeps_its_history(self, cluster, clips):
+        fly = SMALL | {"agent": "fly"}
+        assert same(evolve(clips, scheduler=cluster.scheduler_address, **fly), evolve(clips, **fly))
+
     def test_a_worker_never_serves_an_earlier_set(self, cluster, clips):
         changed = [replace(clips[0], source=clips[1].source), *clips[1:]]
         for one in (clips, changed):
