@@ -116,15 +116,15 @@ class NirGraph:
         current = None
         if not leak and fade < 1:  # IF has no synaptic current, so it gets a node for one
             current = self._add(f"{cells.name}_current", nir.LI(full(DT / fade), full(1), rest))
+            self._state(f"population {cells.name}: its current is an LI node, which Norse cannot import")
             if rest.any():
                 self._state(
                     f"population {cells.name}: its bias is the v_leak of {current}, which must start there"
                 )
         name = self._add(cells.name, node, current)
-        self._inlets[cells.name], self.report["populations"][cells.name] = (
-            current or name,
-            {"node": name, **node.metadata},
-        )
+        numbers = {key: value for key, value in node.metadata.items() if not isinstance(value, list)}
+        self._inlets[cells.name] = current or name
+        self.report["populations"][cells.name] = {"node": name, **numbers}
 
     def _source(self, projection: Projection) -> str:
         """The node that gives the projection's spikes with the delay that the lags leave."""

@@ -1,7 +1,7 @@
 """Steps an exported NIR graph with the modules that Norse makes of it.
 
 Norse's own executor feeds one input only, and can reach a node before all of its sources. Its importer
-drops LI nodes.
+has no LI nodes.
 """
 
 from graphlib import TopologicalSorter
@@ -18,10 +18,12 @@ def run(path, spikes, floors):
     With `floors`, voltages are clamped to the metadata's `v_floor` after each step.
     """
     graph = nir.read(path)
-    modules = dict(
-        norse.torch.from_nir(graph, ignore_warnings=True, dt=graph.metadata["dt"]).named_children()
-    )
     filters = {name: node for name, node in graph.nodes.items() if isinstance(node, nir.LI)}
+    stand_ins = {name: nir.IF(node.r, node.r) for name, node in filters.items()}
+    importable = nir.NIRGraph(graph.nodes | stand_ins, graph.edges)
+    modules = dict(
+        norse.torch.from_nir(importable, ignore_warnings=True, dt=graph.metadata["dt"]).named_children()
+    )
     for name, node in filters.items():
         numbers = norse.torch.LIBoxParameters(1 / torch.tensor(node.tau), torch.tensor(node.v_leak))
         modules[name] = norse.torch.LIBoxCell(numbers, dt=graph.metadata["dt"])

@@ -138,12 +138,16 @@ def test_norse_follows_kernels_pools_loops_and_every_kind_of_cell(in_norse, seed
 
 
 @pytest.mark.slow
-def test_norse_reproduces_the_flys_motion_cells(in_norse):
+def test_norse_follows_the_fly_without_its_grains(in_norse):
     cells = Agent.load("fly").detector()
-    fired = rasters(cells.circuit, cells.eye()(render_scene("approach").source[-6:]))
-    shares = in_norse(cells.circuit, fired, floors=True)
+    floats = tuple(replace(p, grain=None) for p in cells.circuit.populations)
+    circuit = replace(cells.circuit, populations=floats).needed_for(["learned_1"])
+    fired = rasters(circuit, cells.eye()(render_scene("approach").source[-10:]))
+    shares = in_norse(circuit, fired, floors=True)
     print(shares)
-    assert all(share == 0 for name, share in shares.items() if name.startswith("motion"))
+    assert fired["learned_1"].sum() > 1000
+    assert shares["motion_1"] == shares["motion_2"] == shares["motion_3"] == 0
+    assert max(shares["field"], shares["learned_1"]) <= 0.01
 
 
 def rasters(circuit, currents):
