@@ -6,6 +6,7 @@ the graph is its step t + lag in the circuit, and what is left of each delay fal
 
 from __future__ import annotations
 
+import io
 import itertools
 import math
 import re
@@ -27,8 +28,9 @@ MAX_DENSE = 2**25  # weights in one node: NIR has no sparse ones
 def export_nir(circuit: Circuit, path: Path, delay_nodes: bool = False) -> dict[str, Any]:
     """Write the graph, and return its report: inputs, populations, and what NIR could not express."""
     graph = NirGraph(circuit, delay_nodes)
+    nir.write(content := io.BytesIO(), graph.graph)  # HDF5 crashes if a disk fills under it
     with atomic(path) as scratch:
-        nir.write(scratch, graph.graph)
+        scratch.write_bytes(content.getbuffer())
     return graph.report
 
 
