@@ -25,6 +25,8 @@ def guarded() -> Generator[None]:
     try:
         with _writable_cache(), warnings.catch_warnings(action=None if sys.warnoptions else "ignore"):
             yield
+    except KeyboardInterrupt:  # before Typer is listening for it
+        sys.exit(130)
     except Exception as error:
         from ...stimuli.errors import InputError
 
