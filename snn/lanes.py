@@ -20,6 +20,7 @@ from numba.extending import intrinsic, lower_builtin, models, register_model, ty
 
 LANES = 64  # so that one uint64 holds a vector's spikes
 RUN = 8  # floats in a short vector
+SUMS = 32  # floats in a vector of weighted sums
 
 
 class Lanes(types.Type):
@@ -37,6 +38,7 @@ class _LanesModel(models.PrimitiveModel):
 FLOATS = Lanes(ir.FloatType())
 SHORTS, BYTES, FLAGS = (Lanes(ir.IntType(bits)) for bits in (16, 8, 1))
 DOUBLES = Lanes(ir.DoubleType(), 4)  # a short vector, for the rate model
+_SUMS = Lanes(ir.FloatType(), SUMS)
 _OF = {types.float32: FLOATS, types.int8: BYTES, types.float64: DOUBLES}
 _WORD, _WORDS = ir.IntType(64), ir.VectorType(ir.IntType(32), LANES)
 
@@ -85,6 +87,7 @@ _operator(
     {
         FLOATS: lambda b, x, y: b.fadd(x, y, flags=["contract"]),
         DOUBLES: _Builder.fadd,
+        _SUMS: _Builder.fadd,
         SHORTS: _Builder.add,
         BYTES: _Builder.add,
     },
@@ -112,7 +115,7 @@ def load(builder: Any, memory: Any, index: Any) -> Any:
     return builder.load(builder.bitcast(builder.gep(memory, [index]), vector.as_pointer()), align=1)
 
 
-@_instruction(lambda memory, _, __: types.none(memory, types.int64, _OF[memory.dtype]))
+@_instruction(lambda memory, _, lanes: types.none(memory, types.int64, lanes))
 def store(builder: Any, memory: Any, index: Any, lanes: Any) -> None:
     builder.store(lanes, builder.bitcast(builder.gep(memory, [index]), lanes.type.as_pointer()), align=1)
 
@@ -125,6 +128,19 @@ def add_run(builder: Any, target: Any, index: Any, source: Any, source_index: An
         builder.bitcast(builder.gep(*at), vector) for at in ((target, [index]), (source, [source_index]))
     )
     builder.store(builder.fadd(builder.load(sums, align=1), builder.load(terms, align=1)), sums, align=1)
+
+
+@_instruction(lambda: _SUMS())
+def no_sums(_: Any) -> Any:
+    return _SUMS.vector(None)
+
+
+@_instruction(lambda _, __, memory, ___: _SUMS(_SUMS, types.float32, memory, types.int64))
+def add_weighted(builder: Any, sums: Any, value: Any, memory: Any, index: Any) -> Any:
+    """The sums, plus a value times as many weights in memory."""
+    weights = builder.load(builder.bitcast(builder.gep(memory, [index]), sums.type.as_pointer()), align=1)
+    terms = builder.fmul(_spread(builder, value, SUMS), weights, flags=["contract"])
+    return builder.fadd(sums, terms, flags=["contract"])
 
 
 @_instruction(lambda memory, _: types.none(memory, types.int64))

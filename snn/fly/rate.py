@@ -11,6 +11,7 @@ from numba import njit
 
 from ...stimuli.contrast import Contrast
 from ..agent import FRAME
+from ..lanes import NONE, ONE, SUMS, add_weighted, aligned, at, cached, no_sums, store
 from .agent import FlyAgent
 from .layers import ACTIVITY, FIELD, FIELD_TAU, SCALES, Layer
 
@@ -74,30 +75,38 @@ class Motion:
 
 
 class Cells:
-    """From the field to a stack's last layer, as (n, cells)."""
+    """From the field to a stack's last layer, as (n, cells). Silent cells cost no multiplications."""
 
     def __init__(self, layers: Sequence[Layer]) -> None:
-        self._layers, self.synapses, before = [], 0, FIELD
+        self._layers, self.synapses, before, inputs = [], 0, FIELD, FIELD[0]
         for layer in layers:
             shape, (top, left) = layer.geometry(before)
-            y, x, i, j = np.indices((*shape[1:], *layer.shape[2:]))
-            y, x = y * layer.stride + i - top, x * layer.stride + j - left
-            inside = (y >= 0) & (y < before[1]) & (x >= 0) & (x < before[2])
-            places = np.where(inside, y * before[2] + x, -1).reshape(shape[1] * shape[2], -1)
-            weights = layer.weights.transpose(2, 3, 1, 0).reshape(-1, shape[0]).astype(np.float32)
-            taus = np.tile(np.repeat(layer.taus, shape[0] // len(layer.taus)), len(places))
-            self._layers.append((places, weights, np.float32(layer.bias), LowPass(taus)))
-            self.synapses += len(places) * weights.size
-            before = shape
+            (_, height, width), (rows, columns) = before, layer.shape[2:]
+            y, x, i = np.indices((*shape[1:], rows)).reshape(3, -1, rows)
+            y, x = y * layer.stride + i - top, x * layer.stride - left
+            # A row of the kernel covers a run of input places, and its weights lie in the same order.
+            ends = ((y * width + edge.clip(0, width)).clip(0, height * width) for edge in (x, x + columns))
+            runs = np.stack([*ends, (i * columns - y * width - x) * inputs * SUMS], axis=-1)
+            spare = -shape[0] % SUMS  # silent channels fill the last vector
+            kernel = np.pad(layer.weights, [(0, spare), (0, inputs - before[0]), (0, 0), (0, 0)])
+            kernel = kernel.reshape(-1, SUMS, *kernel.shape[1:]).transpose(0, 3, 4, 2, 1)
+            weights = aligned(kernel.size, np.float32).reshape(len(kernel), -1)
+            weights[:] = kernel.reshape(weights.shape)
+            taus = np.repeat(layer.taus, shape[0] // len(layer.taus))
+            taus, bias = (np.tile(np.pad(values, (0, spare)), len(runs)) for values in (taus, layer.bias))
+            self._layers.append((runs, weights, bias.astype(np.float32), LowPass(taus)))
+            self.synapses += len(runs) * layer.weights.size
+            before, inputs = shape, shape[0] + spare
+        self._count = before[0]
 
     def __call__(self, field: np.ndarray) -> np.ndarray:
-        rates = field.reshape(len(field), -1, field.shape[-1])
-        for places, weights, bias, smooth in self._layers:
-            padded = np.concatenate([rates, np.zeros_like(rates[:, :1])], axis=1)  # place −1 is outside
-            # One product a frame, so that the sums do not depend on how a clip is cut into chunks.
-            drive = smooth(padded.take(places, axis=1).reshape(len(rates), len(places), -1) @ weights)
-            rates = fired(np.maximum(drive + bias, 0))
-        return rates[:, 0]
+        rates = field.reshape(len(field), -1, field.shape[-1]).astype(np.float32, order="C", copy=False)
+        for runs, weights, bias, smooth in self._layers:
+            drive = np.empty((len(rates), len(runs), len(weights) * SUMS), np.float32)
+            _weigh(rates, runs, weights, drive)
+            _rectify(smooth(drive).reshape(len(drive), -1), bias)
+            rates = drive
+        return rates[:, 0, : self._count]
 
 
 class LowPass:
@@ -115,15 +124,54 @@ class LowPass:
 
 def fired(drive: Any) -> Any:
     """Spikes a frame for a drive of so many thresholds. A reset loses half a step's charge, on average."""
-    return drive / (1 + abs(drive) * (0.5 / FRAME))
+    return drive / (abs(drive) * np.float32(0.5 / FRAME) + np.float32(1))
+
+
+_fired = njit(inline="always")(fired)
+
+
+@njit(cache=True, nogil=True, error_model="numpy")
+def _rectify(rows: np.ndarray, bias: np.ndarray) -> None:
+    for row in range(len(rows)):
+        for n in range(len(bias)):
+            rows[row, n] = _fired(max(rows[row, n] + bias[n], np.float32(0)))
+
+
+@cached(nogil=True)
+def _weigh(rates: np.ndarray, runs: np.ndarray, weights: np.ndarray, drive: np.ndarray) -> None:
+    """Convolves, `SUMS` channels at a time. Both `rates` and `drive` are (frames, places, channels)."""
+    _, places, inputs = rates.shape
+    starts = np.zeros(places + 1, np.uint64)
+    cells, values = np.empty(places * inputs, np.int32), np.empty(places * inputs, np.float32)
+    for frame in range(len(rates)):
+        firing = NONE
+        for place in range(places):
+            for n in range(inputs):
+                cells[firing], values[firing] = (place * inputs + n) * SUMS, rates[frame, place, n]
+                firing += np.uint64(rates[frame, place, n] != 0)
+            starts[place + 1] = firing
+        for part in range(len(weights)):
+            memory, target = at(weights[part], np.float32), at(drive[frame], np.float32)
+            for place in range(len(runs)):
+                even = odd = no_sums()  # two, so that one product need not wait for the last
+                for row in range(runs.shape[1]):
+                    n, end = starts[runs[place, row, 0]], starts[runs[place, row, 1]]
+                    origin = runs[place, row, 2]
+                    while n + ONE < end:
+                        even = add_weighted(even, values[n], memory, origin + cells[n])
+                        odd = add_weighted(odd, values[n + ONE], memory, origin + cells[n + ONE])
+                        n += ONE + ONE
+                    if n < end:
+                        even = add_weighted(even, values[n], memory, origin + cells[n])
+                store(target, (place * len(weights) + part) * SUMS, even + odd)
 
 
 @njit(cache=True, nogil=True)
 def _low_pass(rows: np.ndarray, last: np.ndarray, kept: np.ndarray) -> None:
-    for row in rows:
-        for n in range(len(row)):
-            value = row[n] + kept[n] * (last[n] - row[n])
-            row[n] = last[n] = value * (abs(value) > np.float32(1e-12))  # subnormal numbers are slow
+    for row in range(len(rows)):
+        for n in range(len(last)):
+            value = rows[row, n] + kept[n] * (last[n] - rows[row, n])
+            rows[row, n] = last[n] = value * (abs(value) > np.float32(1e-12))  # subnormal numbers are slow
 
 
 @njit(cache=True, nogil=True)

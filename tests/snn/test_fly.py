@@ -49,18 +49,22 @@ def test_the_field_points_where_a_texture_drifts(down, right):
 
 
 @settings(max_examples=10)
-@given(st.integers(0, 99), st.integers(1, 3), st.integers(1, 5), st.integers(1, 5))
-def test_layers_are_correlations_smoothed_and_rectified(seed, stride, height, width):
+@given(
+    st.integers(0, 99), st.integers(1, 3), st.integers(1, 5), st.integers(1, 5), st.sampled_from([1, 16, 35])
+)
+def test_layers_are_correlations_smoothed_and_rectified(seed, stride, height, width, half):
     rng = np.random.default_rng(seed)
-    first = Layer.of(rng.normal(0, 0.2, (2, 9, height, width)), np.array([0, -0.5]), stride, (5, 160))
+    first = Layer.of(
+        rng.normal(0, 0.2, (2 * half, 9, height, width)), np.repeat([0, -0.5], half), stride, (5, 160)
+    )
     field = rng.normal(0, 2, (1, 20, 25, 9)).astype(np.float32)
     padded = np.pad(field[0], [((height - 1) // 2, height), ((width - 1) // 2, width), (0, 0)])
     sums = [
         correlate(padded, w.transpose(1, 2, 0), "valid", "fft")[:20:stride, :25:stride, 0]
         for w in first.weights
     ]
-    drive = np.maximum([sums[0] * 40 / 45, sums[1] * 40 / 200 - 0.5], 0)
-    last = Layer.of(np.full((1, *drive.shape), 0.01))
+    drive = np.concatenate([np.array(sums[:half]) * 40 / 45, np.array(sums[half:]) * 40 / 200 - 0.5]).clip(0)
+    last = Layer.of(rng.uniform(0, 0.02 / half, (1, *drive.shape)))
     total = (drive / (1 + drive / 80) * last.weights[0]).sum() * 40 / 45
     assert Cells([first, last])(field)[0, 0] == pytest.approx(total / (1 + total / 80), rel=1e-4)
 
