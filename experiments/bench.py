@@ -122,17 +122,10 @@ def _loihi(clips: Clips) -> Iterator[Race]:
 
 def _reading(_: Clips) -> Iterator[Race]:
     """Decoding, scaling and retiming, against decoding alone."""
-    import av
-
-    def decode() -> None:
-        with av.open(str(path)) as container:
-            container.streams.video[0].thread_type = "AUTO"
-            sum(1 for _ in container.decode(video=0))
-
     with TemporaryDirectory() as folder:
         path, large = Path(folder, "large.mp4"), read(sample_footage(), size=(1920, 1080))
         write_video(path, (frame.astype(np.uint8) for chunk in large.chunks() for frame in chunk), FPS, False)
-        times = in_turns(timed(lambda: read(path).array()), timed(decode), rounds=5)
+        times = in_turns(timed(lambda: read(path).array()), bench_commands.decoding(path), rounds=5)
     yield Race("reading", "sample footage at 1080p", "decoding alone", *times)
 
 
