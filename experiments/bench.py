@@ -12,13 +12,13 @@ import numpy as np
 from ..snn.agent import FPS, Agent, AnyAgent
 from ..snn.cores import usable_cores
 from ..snn.detector import Detector
+from ..snn.flow import FlowAgent
 from ..snn.rate import RateModel
 from ..snn.simulator import Simulator
 from ..snn.yue_rind import detector
 from ..stimuli import InputError, read, render_scene, render_set, sample_footage, write_video
 from . import bench_commands
 from .backends import simulator
-from .flow import FlowAgent
 from .outputs import Progress, quiet
 from .stream import Stream
 from .timing import Race, Timer, in_turns, timed

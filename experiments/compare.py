@@ -11,17 +11,16 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ..snn.agent import FPS
+from ..snn.agent import FPS, AnyAgent
 from ..stimuli.clip import Clip, read
 from ..stimuli.errors import InputError
 from ..stimuli.files import together, write_json
-from ..stimuli.sets import LISTING, Labelled, read_set
+from ..stimuli.sets import LISTING, Labelled, load, read_set
 from ..stimuli.source import Size, naming
 from .agreement import SAME_SPIKES, Correlation, Meter, Mismatch, same_outcome
 from .backends import QUANTISED
 from .outputs import Progress, claim, quiet
 from .run import FORMAT, Input, Result
-from .score import chosen, opened
 from .sketch import Sketch
 from .stream import AgentLike, Reading, Stream, check_backend, pieces
 
@@ -81,7 +80,7 @@ def compare(
     events = {clip.is_events for _, clip in clips}
     if agent is None and len(events) > 1:
         raise InputError("the set has both videos and events, so no one agent is its default; pass --agent")
-    agent = chosen(agent, any(events), sensitivity)
+    agent = AnyAgent.load(agent, any(events), sensitivity)
     circuit = agent.detector(whole).circuit
     record = [p.name for p in circuit.populations] if len(names) > 2 else []
     with ExitStack() as stack:
@@ -231,6 +230,6 @@ def _clips(source: Any, fps: float | None, sensor: Size | None) -> list[tuple[La
     elif isinstance(source, Labelled):
         source = [source]
     if isinstance(source, list | tuple) and source and isinstance(source[0], Labelled):
-        return [(label, opened(label, fps, sensor)) for label in source]
+        return [(label, load(label, fps=FPS, source_fps=fps, sensor=sensor)) for label in source]
     clip = read(source, fps=FPS, source_fps=fps, sensor=sensor)  # pyright: ignore[reportArgumentType]
     return [(Labelled(clip.name, Path(), None), clip)]

@@ -8,7 +8,6 @@ from ..snn.circuit import Circuit
 from ..stimuli.errors import InputError
 from ..stimuli.files import together, writing
 from .outputs import claim
-from .score import chosen
 
 SUFFIXES = {"loihi": ".loihi.json", "nengo": "_nengo.py", "nir": ".nir"}
 
@@ -38,7 +37,7 @@ def export(
         stem, loaded, circuit = "circuit", None, agent
     else:
         stem = "agent" if isinstance(agent, AnyAgent) else Path(agent).stem
-        circuit = (loaded := chosen(agent, False, sensitivity)).detector(whole).circuit
+        circuit = (loaded := AnyAgent.load(agent, sensitivity=sensitivity)).detector(whole).circuit
     name = stem + SUFFIXES[to]
     path = Path(out or name)
     if to == "loihi" and out is None:

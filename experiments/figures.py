@@ -14,6 +14,7 @@ from matplotlib.figure import Figure
 from matplotlib.layout_engine import ConstrainedLayoutEngine
 
 from ..snn.agent import DIRECTIONS, Agent
+from ..snn.flow import FlowAgent
 from ..stimuli.files import atomic
 from .run import spells, verdict
 
@@ -54,6 +55,8 @@ def panels(result: Result) -> list[Panel]:
     """A result's traces, and what each subsystem compares with its threshold."""
     if isinstance(result.agent, Agent):
         return _papers_panels(result)
+    if isinstance(result.agent, FlowAgent):
+        return [Panel("growth a second", result.traces, result.agent.threshold)]
     outputs, traces = result.agent.outputs(whole=True), result.traces
     chosen_first = sorted(result.alarms, key=lambda name: name != result.agent.genes.subsystem)
     return [

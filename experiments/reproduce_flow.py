@@ -4,9 +4,9 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any, get_args
 
+from ..snn.flow import FlowAgent, Preset
 from ..stimuli.sets import Labelled, render_set
 from .evolution import plots
-from .flow import FlowAgent, Preset
 from .reproduce_yue_rind import Bench, Result, reproduce
 
 

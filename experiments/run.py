@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from ..snn.agent import FPS, AnyAgent
+from ..snn.agent import FPS, FRAME, AnyAgent
 from ..snn.simulator import Activity, Spikes
 from ..stimuli.clip import Clip, read
 from ..stimuli.errors import InputError
@@ -91,8 +91,8 @@ class Result(Reading):
         import neo
         import quantities as pq
 
-        segment, circuit = neo.Segment(name=self.name), self.agent.detector(whole=True).circuit
-        end, trains = (self.frames + 1) * circuit.frame_steps, []
+        segment, end, trains = neo.Segment(name=self.name), (self.frames + 1) * FRAME, []
+        circuit: Any = self.agent.detector(whole=True).circuit if self.recorded else None  # flow has none
         for name, spikes in self.recorded.items():
             order = np.argsort(spikes.cells, kind="stable")
             borders = np.searchsorted(spikes.cells[order], np.arange(1, circuit[name].size))
@@ -187,14 +187,14 @@ def run(
     elif video:
         raise InputError("an annotated video needs a folder to go in; pass --out")
     clip = read(source, source_fps=fps, sensor=sensor)
-    chosen = AnyAgent.load(agent, clip.is_events)
+    chosen = AnyAgent.load(agent, clip.is_events, sensitivity)
     clip = read(clip, size=chosen.size, fps=FPS)
     drawn = backend != "rate" and (raster or out is not None)
     sketch = Sketch(chosen.detector(whole).circuit if drawn else None)
     readings, kept, done = [], [], 0
     progress(f"building {backend}", 0, None)
     recorded = list(dict.fromkeys([*record, *sketch.rasters]))
-    with Stream(chosen, backend, whole, recorded, sensitivity=sensitivity, **options) as stream:
+    with Stream(chosen, backend, whole, recorded, **options) as stream:
         for frames, last in pieces(clip, stream.streams):
             readings.append(stream.feed(frames, last))
             sketch.add(frames, readings[-1].alarm, stream.activity)

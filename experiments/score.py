@@ -11,11 +11,11 @@ import numpy as np
 
 from ..snn.agent import FPS, AnyAgent
 from ..snn.cores import usable_cores
-from ..stimuli.clip import Clip, read
-from ..stimuli.sets import Labelled, read_set
+from ..snn.flow import FlowAgent
+from ..stimuli.clip import Clip
+from ..stimuli.sets import Labelled, load, read_set
 from ..stimuli.source import Size
 from .backends import THREADED, one_core
-from .flow import FlowAgent
 from .outputs import Progress, quiet
 from .scoring import Outcome, Rule, Score, correct
 from .stream import AgentLike, Stream, check_backend, pieces
@@ -37,14 +37,15 @@ def score(
 
     By default each clip gets the agent that suits it. `flow` is the baseline, which no back end changes.
     """
-    progress, agents = progress or quiet, [chosen(agent, events, sensitivity) for events in (False, True)]
+    progress, video = progress or quiet, AnyAgent.load(agent, sensitivity=sensitivity)
+    agents = video, AnyAgent.load(agent and video, True, sensitivity)
     check_backend(backend)
     correct([False], FPS, None, rule)  # refuses an unknown rule now
-    backend = "rate" if isinstance(agents[0], FlowAgent) else backend
+    backend = "rate" if isinstance(video, FlowAgent) else backend
     labels = read_set(clips) if isinstance(clips, str | Path) else clips
     groups: dict[AnyAgent, dict[int, Clip]] = {}
     for n, label in enumerate(labels):  # all are opened now, so that a bad one is refused at once
-        clip = opened(label, fps, sensor, agents[0].size)
+        clip = load(label, video.size, FPS, fps, sensor)
         groups.setdefault(agents[clip.is_events], {})[n] = clip
     outcomes: dict[int, Outcome] = {}
 
@@ -56,15 +57,6 @@ def score(
         progress(f"building {backend}", 0, None)
         _run_each(group, own, backend, usable_cores(cores), judge)
     return Score(tuple(outcomes[n] for n in range(len(labels))), rule)
-
-
-def chosen(agent: AgentLike, events: bool, sensitivity: float | None) -> AnyAgent:
-    own = FlowAgent.load(agent, events)
-    return own if sensitivity is None else own.with_sensitivity(sensitivity)
-
-
-def opened(label: Labelled, fps: float | None, sensor: Size | None, size: Size = (100, 80)) -> Clip:
-    return read(label.source, size=size, fps=FPS, source_fps=label.fps or fps, sensor=sensor)
 
 
 def _run_each(clips: dict[int, Clip], agent: AnyAgent, backend: str, cores: int, judge: Callable) -> None:

@@ -72,9 +72,7 @@ class Stream:
     ) -> None:
         began = perf_counter()
         check_backend(backend)
-        self.agent: Any = AnyAgent.load(agent, events=sensor is not None)
-        if sensitivity is not None:
-            self.agent = self.agent.with_sensitivity(sensitivity)
+        self.agent: Any = AnyAgent.load(agent, sensor is not None, sensitivity)
         self.backend, self.whole, self._sensor, self._fps = backend, whole, sensor, fps
         self.activity: Activity | None = None  # step by step, for the last frames fed
         self._simulator: Simulator | None = None

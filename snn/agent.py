@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import os
 from abc import abstractmethod
 from collections.abc import Mapping
 from pathlib import Path
@@ -12,7 +13,7 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from ..stimuli.errors import InputError
-from ..stimuli.files import write_json
+from ..stimuli.files import read_at_most, write_json
 
 if TYPE_CHECKING:
     from .detector import Detector
@@ -23,11 +24,12 @@ Eye = Literal["uniform", "foveated"]
 DIRECTIONS = ("left", "right", "up", "down")
 FPS = 25.0
 FRAME = round(1000 / FPS)  # ms, and so steps
-BUILT_IN = Path(__file__).parent / "agents"
+BUILT_IN = [Path(__file__).parents[1] / layer / "agents" for layer in ("snn", "experiments")]
 
 Gene = Annotated[float, Field(strict=True, ge=-1000, le=1000)]
 Four = Annotated[tuple[Gene, ...], Field(min_length=4, max_length=4)]
 Side = Annotated[int, Field(ge=16, le=1024)]
+Sensitivity = Annotated[float, Field(ge=0.1, le=10)]  # divides an agent's thresholds
 
 
 class Checked(BaseModel):
@@ -72,7 +74,12 @@ class AnyAgent(Checked):
         return None
 
     def with_sensitivity(self, sensitivity: float) -> Self:
-        raise InputError("sensitivity: the paper's agents have none; change their thresholds instead")
+        if "sensitivity" not in type(self).model_fields:
+            raise InputError("sensitivity: the paper's agents have none; change their thresholds instead")
+        try:
+            return self.model_validate(dict(self) | {"sensitivity": sensitivity})
+        except ValidationError as error:
+            raise InputError(_faults(error)) from None
 
     def with_genes(self, **genes: object) -> Self:
         return self.model_copy(update={"genes": self.genes.model_validate(self.genes.model_dump() | genes)})
@@ -85,34 +92,13 @@ class AnyAgent(Checked):
         write_json(Path(path), self.model_dump())
 
     @staticmethod
-    def load(source: AnyAgent | str | Path | None = None, events: bool = False) -> Any:
+    def load(
+        source: AnyAgent | str | Path | None = None, events: bool = False, sensitivity: float | None = None
+    ) -> Any:
         """An agent of any kind from its file, or a built-in one by name; else the default for the input."""
-        from .fly.agent import FlyAgent
-
-        if isinstance(source, AnyAgent):
-            return source
         source = ("events" if events else "fly") if source is None else source
-        built_in = {path.stem: path for path in sorted(BUILT_IN.glob("*.json"))}
-        path = built_in.get(source, Path(source)) if isinstance(source, str) else source
-        if not path.is_file():
-            raise InputError(f"{source}: no such agent file; the built-in agents are {', '.join(built_in)}")
-        if path.stat().st_size > 1 << 20:
-            raise InputError(f"{source}: too large for an agent file, which is at most 1 MB")
-        try:
-            fields = json.loads(path.read_bytes())
-        except (ValueError, RecursionError) as error:
-            raise InputError(f"{source}: an agent file is JSON, and this is not ({error})") from None
-        return (FlyAgent if isinstance(fields, dict) and "kind" in fields else Agent).validated(
-            fields, source
-        )
-
-    @classmethod
-    def validated(cls, fields: object, name: object) -> Self:
-        try:
-            return cls.model_validate(fields)
-        except ValidationError as error:
-            faults = (f"{'.'.join(map(str, e['loc'])) or 'agent'}: {e['msg']}" for e in error.errors()[:3])
-            raise InputError(f"{name}: not a valid agent ({'; '.join(faults)})") from None
+        agent = source if isinstance(source, AnyAgent) else _read(source)
+        return agent if sensitivity is None else agent.with_sensitivity(sensitivity)
 
 
 class Genome(AnyGenome):
@@ -157,3 +143,36 @@ class Agent(AnyAgent):
         from .rate import RateModel
 
         return RateModel(self, whole)
+
+
+def _read(source: str | Path) -> AnyAgent:
+    built_in = {path.stem: path for folder in BUILT_IN for path in sorted(folder.glob("*.json"))}
+    path = built_in.get(source, Path(source)) if isinstance(source, str) else source
+    if not os.path.exists(path):  # noqa: PTH110  (Path.exists raises on a name that is too long)
+        raise InputError(f"{source}: no such agent file; the built-in agents are {', '.join(built_in)}")
+    content = read_at_most(path, 1, "an agent file")
+    try:
+        fields = json.loads(content)
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{source}: an agent file is JSON, and this is not ({error})") from None
+    try:
+        return _kind(fields).model_validate(fields)
+    except ValidationError as error:
+        raise InputError(f"{source}: not a valid agent ({_faults(error)})") from None
+
+
+def _kind(fields: object) -> type[AnyAgent]:
+    match fields:
+        case {"kind": "flow"}:
+            from .flow import FlowAgent
+
+            return FlowAgent
+        case {"kind": _}:
+            from .fly.agent import FlyAgent
+
+            return FlyAgent
+    return Agent
+
+
+def _faults(error: ValidationError) -> str:
+    return "; ".join(f"{'.'.join(map(str, e['loc'])) or 'agent'}: {e['msg']}" for e in error.errors()[:3])

@@ -24,14 +24,16 @@ def score(
     as_json: Json = False,
 ) -> None:
     """Hits, false alarms and lead times on a labelled set."""
-    from ..score import chosen, score
+    from ...snn.agent import AnyAgent
+    from ..score import score
 
     with progress() as update:
         shared = backend, cast(Any, rule), fps, update
         options: dict[str, Any] = {"sensor": sensor_size(sensor), "cores": cores}
-        chosen(agent, False, sensitivity)  # a fault in either detector shows before the long wait
+        # Loaded first, so that a fault in either detector shows before the long wait.
+        loaded = AnyAgent.load(agent, sensitivity=sensitivity)
         flow = score(clips, "flow", *shared, **options).as_json() if baseline else None
-        content = score(clips, agent, *shared, sensitivity=sensitivity, **options).as_json()
+        content = score(clips, agent and loaded, *shared, sensitivity=sensitivity, **options).as_json()
     columns = ["path", "contact_time", "alarm_time", "lead_time", "side", "correct"]
     if not any(clip["side"] for clip in content["clips"]):
         columns.remove("side")

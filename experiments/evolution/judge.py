@@ -10,13 +10,12 @@ from typing import Any, Self
 import numpy as np
 
 from ...snn.agent import FPS, Agent
+from ...snn.flow import FlowAgent
 from ...snn.fly.agent import FlyAgent
 from ...snn.rate import ALARM_SPIKES, Excitation, RateModel, Response, spiking, successive
 from ...stimuli.errors import InputError
-from ...stimuli.sets import Labelled, require_both_classes
+from ...stimuli.sets import Labelled, load, require_both_classes
 from ...stimuli.source import Size
-from ..flow import FlowAgent
-from ..score import opened
 from ..scoring import Rule, correct, fitness
 from .settings import AnySettings
 from .tuning import FlowAlarms, FlyRateAlarms, FlySpikingAlarms, Spread, slices
@@ -71,7 +70,7 @@ class Judge:
         require_both_classes(clips)
         like = settings.like()
         width, height = like.size
-        streams = [opened(clip, source_fps, sensor, like.size) for clip in clips]
+        streams = [load(clip, like.size, FPS, source_fps, sensor) for clip in clips]
         expected = sum(stream.expected_frames or 0 for stream in streams)
         if expected > (most := MAX_PIXELS // (width * height)):
             raise InputError(f"the set has {expected:,} frames; evolution takes {most:,} at {width}×{height}")

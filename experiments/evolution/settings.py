@@ -8,10 +8,10 @@ import numpy as np
 from pydantic import AfterValidator, Field, ValidationError, field_serializer, model_validator
 
 from ...snn.agent import Agent, AnyAgent, AnyGenome, Checked, Eye, Gene, Genome, Side
+from ...snn.flow import FlowAgent, FlowGenome
 from ...snn.fly.agent import FlyAgent, FlyGenome
 from ...stimuli.errors import InputError
 from ..backends import BACKENDS
-from ..flow import FlowAgent, FlowGenome
 from ..scoring import Rule
 
 MAX_AGENTS = 10**7  # population × generations
@@ -86,7 +86,7 @@ class AnySettings(Checked):
     @staticmethod
     def of(agent: AnyAgent | str | Path | None = None, **settings: Any) -> Any:
         """For the paper's genome, or else for that of `agent`, of which all but the genes is kept."""
-        kept = None if agent is None else FlowAgent.load(agent)
+        kept = None if agent is None else AnyAgent.load(agent)
         try:
             if isinstance(kept, FlyAgent):
                 chosen = FlySettings(agent=kept, **settings)

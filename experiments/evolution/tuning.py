@@ -10,6 +10,7 @@ from numba import njit
 
 from ...snn.agent import FRAME
 from ...snn.circuit import Population
+from ...snn.flow import FlowAgent, FlowDecision, stretches
 from ...snn.fly.agent import FlyAgent
 from ...snn.fly.circuit import read_out
 from ...snn.fly.rate import LowPass
@@ -17,7 +18,6 @@ from ...snn.parts import assembled
 from ...snn.simulator import Activity, Spikes
 from ...stimuli.clip import CHUNK_FRAMES
 from ..backends import QUANTISED, one_core, simulator
-from ..flow import FlowAgent, FlowDecision, stretches
 
 Spread = Callable[..., Iterable]  # like `map`
 

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import zlib
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, NamedTuple, Self
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, NamedTuple
 
 import numpy as np
 from pydantic import Field
 
-from ..agent import AnyAgent, AnyGenome, Gene
+from ..agent import AnyAgent, AnyGenome, Gene, Sensitivity
 from . import lplc2
 from .layers import HEADS, Layer, Stack
 
@@ -44,7 +44,7 @@ class FlyAgent(AnyAgent):
     format: Literal[2] = 2
     kind: Literal["fly"] = "fly"
     genes: FlyGenome
-    sensitivity: Annotated[float, Field(ge=0.1, le=10)] = 1.0  # divides the thresholds
+    sensitivity: Sensitivity = 1.0
     learned: Stack = Field(repr=False)
 
     size: ClassVar[tuple[int, int]] = (100, 80)
@@ -81,9 +81,6 @@ class FlyAgent(AnyAgent):
     def sides(self, traces: Mapping[str, np.ndarray]) -> np.ndarray:
         left, right = traces["leftward"], traces["rightward"]
         return np.where(np.maximum(left, right) <= 0, "centre", np.where(left > right, "left", "right"))
-
-    def with_sensitivity(self, sensitivity: float) -> Self:
-        return self.validated(dict(self) | {"sensitivity": sensitivity}, "sensitivity")
 
     def summary(self) -> dict[str, Any]:
         digest = zlib.crc32(self.learned.model_dump_json().encode())

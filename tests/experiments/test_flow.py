@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from lobula.experiments import InputError, compare, score
+from lobula.experiments import Agent, InputError, compare, run, score
 from lobula.experiments.evolution import evolve
-from lobula.experiments.flow import FlowAgent, FlowDecision, stretches
+from lobula.snn.flow import FlowDecision, stretches
 from lobula.stimuli import read_set
 from scipy import ndimage
 
@@ -25,7 +25,7 @@ def test_one_wild_frame_counts_for_no_more_than_the_ceiling():
     genes = {"persistence": 1.0, "ceiling": 1.5, "integration": 120.0, "flow_threshold": 1.0}
     stretch = np.zeros((2, 2, 120), np.float32)
     stretch[1] = 1e6
-    traces, alarms = FlowDecision(FlowAgent.load("flow").with_genes(**genes))(stretch)
+    traces, alarms = FlowDecision(Agent.load("flow").with_genes(**genes))(stretch)
     assert traces["flow"].tolist() == [0, 1.5 * 40 / 160] and not alarms["flow"].any()
 
 
@@ -36,7 +36,7 @@ def test_a_zoom_gives_its_weaker_growth_a_second(across, down, threat):
     zooms = (np.exp(-rates * n / 25) for n in range(10))
     frames = np.array([ndimage.affine_transform(texture, z, middle * (1 - z), mode="mirror") for z in zooms])
     genes = {"window": 40.0, "centre": (20.0, 20.0), "persistence": 40.0, "integration": 1.0}
-    agent = FlowAgent.load("flow").with_genes(**genes, flow_threshold=100.0)
+    agent = Agent.load("flow").with_genes(**genes, flow_threshold=100.0)
     whole, model = agent.rate_model().run(frames)[0]["flow"], agent.rate_model()
     assert whole[-1] == pytest.approx(threat, abs=0.2)
     assert np.concatenate([model.run(f[None])[0]["flow"] for f in frames]) == pytest.approx(whole, abs=1e-5)
@@ -53,6 +53,15 @@ def test_the_baseline_is_scored_alone_or_beside_an_agent(lobula, small_set):
 def test_a_tuned_baseline_scores_what_evolution_claims(small_set, tmp_path):
     tuned = evolve(read_set(small_set), tmp_path, agent="flow", generations=3, population=10)
     assert 100 * score(small_set, tmp_path / "best.json").balanced_accuracy == tuned.best_fitness > 50
+
+
+def test_the_baseline_and_its_file_run_on_rate_like_any_agent(lobula, small_set, tmp_path):
+    Agent.load("flow").save("mine.json")
+    clip, scored = small_set / "approach.mkv", score(small_set, "flow").clips[1]
+    ran = lobula("run", clip, "--agent", "mine.json", "--backend", "rate", "--out", "out", "--json").json
+    assert ran["alarm_time"] == scored.alarm_time and (tmp_path / "out/figure.png").exists()
+    assert [signal.name for signal in run(clip, "flow", "rate").to_neo().analogsignals] == ["flow"]
+    assert "back end rate" in lobula("run", clip, "--agent", "flow", code=2).err
 
 
 def test_what_the_baseline_lacks_is_named(small_set, monkeypatch):

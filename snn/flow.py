@@ -7,22 +7,19 @@ T. Kroeger, R. Timofte, D. Dai and L. Van Gool (2016), Fast optical flow using d
 
 from __future__ import annotations
 
-import json
-from contextlib import suppress
 from functools import lru_cache
-from pathlib import Path
-from typing import Annotated, Any, ClassVar, Literal, NoReturn, Self, get_args
+from typing import Annotated, ClassVar, Literal, NoReturn, get_args
 
 import numpy as np
 from numba import njit
 from pydantic import Field
 
-from ..snn.agent import FPS, FRAME, AnyAgent, AnyGenome, Gene
 from ..stimuli.errors import InputError
+from .agent import FPS, FRAME, AnyAgent, AnyGenome, Gene, Sensitivity
 
 Preset = Literal["ultrafast", "fast", "medium"]  # in OpenCV's order
 Values = dict[str, np.ndarray]
-Size = Annotated[Gene, Field(ge=1)]
+Span = Annotated[Gene, Field(ge=1)]
 CELL, SPACING = 4, 8  # pixels along a side of a cell of averaged flow, and from one window to the next
 
 
@@ -30,10 +27,10 @@ class FlowGenome(AnyGenome):
     subsystems: ClassVar[tuple[str, ...]] = ("flow",)
 
     window: Annotated[Gene, Field(ge=4)]  # pixels across a square with the spread of its Gaussian
-    persistence: Size  # ms over which each stretch is smoothed
-    centre: tuple[Size, Size]  # σ in pixels of the weight that favours the centre, across and down
-    ceiling: Size  # thresholds; a cut's one wild frame counts for no more
-    integration: Size  # ms over which the peak is smoothed
+    persistence: Span  # ms over which each stretch is smoothed
+    centre: tuple[Span, Span]  # σ in pixels of the weight that favours the centre, across and down
+    ceiling: Span  # thresholds; a cut's one wild frame counts for no more
+    integration: Span  # ms over which the peak is smoothed
     flow_threshold: Annotated[Gene, Field(gt=0)]  # growth a second
 
     @property
@@ -51,30 +48,19 @@ class FlowAgent(AnyAgent):
     kind: Literal["flow"] = "flow"
     genes: FlowGenome
     preset: Preset
-    sensitivity: Annotated[float, Field(ge=0.1, le=10)] = 1.0  # divides the threshold
+    sensitivity: Sensitivity = 1.0
 
     size: ClassVar[tuple[int, int]] = (100, 80)  # pyright: ignore[reportIncompatibleVariableOverride]
 
-    @staticmethod
-    def load(source: AnyAgent | str | Path | None = None, events: bool = False) -> Any:
-        """The built-in `flow`, or a file of this kind; else whatever `AnyAgent.load` makes of it."""
-        path = Path(__file__).parent / "agents" / "flow.json" if source == "flow" else source
-        fields = None
-        with suppress(OSError, ValueError, RecursionError):  # `AnyAgent.load` names the fault
-            if isinstance(path, str | Path) and Path(path).is_file() and Path(path).stat().st_size < 1 << 16:
-                fields = json.loads(Path(path).read_bytes())
-        if isinstance(fields, dict) and fields.get("kind") == "flow":
-            return FlowAgent.validated(fields, source)
-        return AnyAgent.load(source, events)
+    @property
+    def threshold(self) -> float:
+        return self.genes.flow_threshold / self.sensitivity
 
     def detector(self, whole: bool = False) -> NoReturn:
-        raise InputError("flow: the baseline has no spiking circuit; choose the back end rate")
+        raise InputError("flow: the baseline has no spiking circuit, and runs on the back end rate alone")
 
     def rate_model(self, whole: bool = False) -> FlowRates:
         return FlowRates(self)
-
-    def with_sensitivity(self, sensitivity: float) -> Self:
-        return self.validated(dict(self) | {"sensitivity": sensitivity}, "sensitivity")
 
 
 class FlowRates:
@@ -115,10 +101,7 @@ class FlowDecision:
 
     def __init__(self, agent: FlowAgent) -> None:
         genes = agent.genes
-        self._threshold, self._near = (
-            genes.flow_threshold / agent.sensitivity,
-            _nearness(genes.centre),
-        )
+        self._threshold, self._near = agent.threshold, _nearness(genes.centre)
         self._ceiling = genes.ceiling * self._threshold
         self._paces = FRAME / (FRAME + genes.persistence), FRAME / (FRAME + genes.integration)
         self._lasting, self._threat = np.zeros((2, len(self._near)), np.float32), 0.0
