@@ -1,6 +1,7 @@
 """What the commands share: options, progress and output."""
 
 import json
+import re
 import sys
 from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
 from contextlib import contextmanager, redirect_stdout
@@ -11,14 +12,23 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 BACKENDS = "rate, fast, brian2, brian2-cpp, nengo, loihi or fast-loihi"
+AGENTS = "An agent file, or a built-in agent's name.  [default: fly, or events for events]"
 LOG_SECONDS = 10  # between lines of progress, where there is no terminal to draw a bar on
 
 Input = Annotated[str, Argument(metavar="INPUT", help="A video, a folder of images, a .npy or event file.")]
 Set = Annotated[str, Argument(metavar="SET", help="A folder with clips.csv: path,label,contact_time.")]
+Agent = Annotated[str | None, Option("--agent", metavar="A", help=AGENTS)]
+Sensitivity = Annotated[
+    float | None,
+    Option("--sensitivity", metavar="X", help="Above 1 alarms sooner and more often.  [default: 1]"),
+]
 Backend = Annotated[str, Option("--backend", metavar="B", help=f"{BACKENDS}.")]
 Whole = Annotated[bool, Option("--all", help="Include the subsystems that the switch leaves unused.")]
 Fps = Annotated[
     float | None, Option("--fps", metavar="F", help="The frame rate of an input without one.  [default: 25]")
+]
+Sensor = Annotated[
+    str | None, Option("--sensor", metavar="WxH", help="An event camera's size, if its file does not say.")
 ]
 Rule = Annotated[str, Option("--rule", metavar="R", help="How alarms are judged: strict or paper.")]
 Seed = Annotated[int, Option("--seed", metavar="N", help="The same seed gives the same result.")]
@@ -28,6 +38,16 @@ Out = Annotated[Path | None, Option("--out", metavar="DIR", help="A folder for t
 NeededOut = Annotated[Path, Option("--out", metavar="DIR", help="A folder for the results.")]
 Overwrite = Annotated[bool, Option("--overwrite", help="Replace earlier results.")]
 Json = Annotated[bool, Option("--json", help="Print one JSON object, and nothing else.")]
+
+
+def sensor_size(text: str | None) -> tuple[int, int] | None:
+    from ...stimuli.errors import InputError
+
+    if text is None:
+        return None
+    if not (sides := re.fullmatch(r"\s*(\d{1,9})\s*[x×,*]\s*(\d{1,9})\s*", text, re.I)):
+        raise InputError(f"--sensor {text}: give the width and height in pixels, such as 640x480")
+    return int(sides[1]), int(sides[2])
 
 
 @contextmanager

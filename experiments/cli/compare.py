@@ -6,9 +6,22 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from .agent import Agent, Sensitivity
-from .common import BACKENDS, Fps, Json, Out, Overwrite, Whole, progress, show, table, wrote
-from .events import Sensor, sensor_size
+from .common import (
+    BACKENDS,
+    Agent,
+    Fps,
+    Json,
+    Out,
+    Overwrite,
+    Sensitivity,
+    Sensor,
+    Whole,
+    progress,
+    sensor_size,
+    show,
+    table,
+    wrote,
+)
 
 if TYPE_CHECKING:
     from ..compare import Comparison

@@ -1,26 +1,11 @@
 """`lobula events`."""
 
-import re
 from pathlib import Path
 from typing import Annotated
 
 from typer import Option
 
-from .common import Fps, Input, Json, Overwrite, Seed, progress, show
-
-Sensor = Annotated[
-    str | None, Option("--sensor", metavar="WxH", help="An event camera's size, if its file does not say.")
-]
-
-
-def sensor_size(text: str | None) -> tuple[int, int] | None:
-    from ...stimuli.errors import InputError
-
-    if text is None:
-        return None
-    if not (sides := re.fullmatch(r"\s*(\d{1,9})\s*[x×,*]\s*(\d{1,9})\s*", text, re.I)):
-        raise InputError(f"--sensor {text}: give the width and height in pixels, such as 640x480")
-    return int(sides[1]), int(sides[2])
+from .common import Fps, Input, Json, Overwrite, Seed, progress, sensor_size, show
 
 
 def events(

@@ -16,13 +16,14 @@ from .common import (
     Rule,
     Scheduler,
     Seed,
+    Sensor,
     Set,
     progress,
+    sensor_size,
     show,
     table,
     wrote,
 )
-from .events import Sensor, sensor_size
 from .record import LOCUST, locust
 
 Generations = Annotated[int, Option("--generations", metavar="N", help="The first, random, one counts.")]

@@ -4,8 +4,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from .agent import Sensitivity
-from .common import Json, Overwrite, Whole, progress, show, table, wrote
+from .common import Json, Overwrite, Sensitivity, Whole, progress, show, table, wrote
 
 
 def export(

@@ -6,9 +6,21 @@ from typing import Annotated, Any
 
 from typer import Argument, Exit, Option
 
-from .agent import Agent, Sensitivity
-from .common import Backend, Fps, Json, Out, Overwrite, Whole, progress, show, wrote
-from .events import Sensor, sensor_size
+from .common import (
+    Agent,
+    Backend,
+    Fps,
+    Json,
+    Out,
+    Overwrite,
+    Sensitivity,
+    Sensor,
+    Whole,
+    progress,
+    sensor_size,
+    show,
+    wrote,
+)
 
 INPUTS = "A video, a folder of images, a .npy or event file; or a camera, a pipe, or - for standard input."
 

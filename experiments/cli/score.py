@@ -4,9 +4,21 @@ from typing import Annotated, Any, cast
 
 from typer import Option
 
-from .agent import Agent, Sensitivity
-from .common import Backend, Cores, Fps, Json, Rule, Set, progress, show, table
-from .events import Sensor, sensor_size
+from .common import (
+    Agent,
+    Backend,
+    Cores,
+    Fps,
+    Json,
+    Rule,
+    Sensitivity,
+    Sensor,
+    Set,
+    progress,
+    sensor_size,
+    show,
+    table,
+)
 
 
 def score(
