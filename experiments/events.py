@@ -10,7 +10,7 @@ from ..stimuli.clip import read
 from ..stimuli.dvs import to_events
 from ..stimuli.errors import InputError
 from ..stimuli.event_formats import FORMATS, write_file
-from ..stimuli.event_tables import TEXT_SUFFIXES, write_text
+from ..stimuli.event_tables import SEPARATORS, write_text
 from ..stimuli.events import STEP
 from ..stimuli.files import together
 from ..stimuli.recordings import Recording
@@ -37,7 +37,7 @@ def events(
     The suffix of `out` chooses the format; `to_events` explains the settings. Events are just copied.
     """
     out, progress = Path(out), progress or quiet
-    if out.suffix.lower() not in (suffixes := (*FORMATS, *TEXT_SUFFIXES)):
+    if out.suffix.lower() not in (suffixes := (*FORMATS, *SEPARATORS)):
         raise InputError(f"{out}: an event file's name ends in {', '.join(suffixes)}")
     if isinstance(source, str | Path) and Path(source).resolve() == out.resolve():
         raise InputError(f"{source}: is the input; choose another --out")

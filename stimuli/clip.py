@@ -12,7 +12,7 @@ import numpy as np
 from .arrays import Array, mapped
 from .errors import InputError
 from .event_formats import FORMATS, EventFile
-from .event_tables import TEXT_SUFFIXES, EventArray, EventText
+from .event_tables import SEPARATORS, EventArray, EventText
 from .recordings import Recording
 from .source import Size, Source, check_count, check_length, check_size, exact_rate, naming
 
@@ -151,7 +151,7 @@ def _open(source: str | Path | np.ndarray, fps: float, sensor: Size | None) -> S
                 raise InputError(f"{name}: the file is empty")
             if suffix in (".h5", ".hdf5"):
                 raise InputError(f"{name}: HDF5 has no one layout; load its events or frames as an array")
-            if suffix in FORMATS or suffix in TEXT_SUFFIXES:
+            if suffix in FORMATS or suffix in SEPARATORS:
                 return Recording.open(
                     name, (EventFile if suffix in FORMATS else EventText)(name, path), rate, sensor
                 )

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from .errors import InputError
-from .packets import Columns
+from .packets import Columns, clock_start
 from .source import MAX_SIDE, Size, naming
 
 FORMATS = {".aedat4": "aedat", ".aedat": "aedat", ".raw": "evt", ".evt": "evt", ".dat": "dat", ".es": "es"}
@@ -61,7 +61,7 @@ def write_file(name: str, path: Path, packets: Iterable[np.ndarray], sensor: Siz
     faery, kind = _faery(name), FORMATS[path.suffix.lower()]
     with naming(name, RuntimeError, cause="cannot be written"):
         faery.file_encoder.events_to_file(
-            (events.astype(faery.EVENTS_DTYPE) for events in packets),
+            (events.astype(faery.EVENTS_DTYPE) for events in _in_order_from_zero(packets)),
             path,
             sensor,
             version="evt2" if kind == "evt" else None,  # its EVT3 loses time in a silence of seconds
@@ -69,6 +69,16 @@ def write_file(name: str, path: Path, packets: Iterable[np.ndarray], sensor: Siz
             file_type=kind,
             use_write_suffix=False,
         )
+
+
+def _in_order_from_zero(packets: Iterable[np.ndarray]) -> Iterator[np.ndarray]:
+    """These formats take no late event, and ES and EVT spend bytes on all the time before the first."""
+    origin, latest = None, 0
+    for events in map(np.copy, filter(len, packets)):
+        origin = clock_start(int(events["t"][0])) if origin is None else origin
+        events["t"] = np.maximum.accumulate((events["t"] - origin).clip(min=latest))
+        latest = events["t"][-1]
+        yield events
 
 
 def _check_description(header: bytes) -> None:

@@ -15,7 +15,7 @@ from .source import Size, naming
 BLOCK_EVENTS, BLOCK_CHARACTERS = 2**16, 2**20
 MAX_TITLE_LINES, MAX_LINE = 200, 4096
 COMMENTS = "#%"
-TEXT_SUFFIXES = (".txt", ".csv", ".tsv")
+SEPARATORS = {".txt": " ", ".csv": ",", ".tsv": "\t"}  # as written; any is read
 _SENSOR = (
     r"^\W*(?:geometry|sensor|size|resolution)?\W*(\d+)[\s,;|x×\"']+(\d+)\W*$",
     r"\bwidth\W*(\d+)[\W\d]*?height\W*(\d+)",
@@ -104,10 +104,11 @@ class EventText:
 
 
 def write_text(path: Path, packets: Iterable[np.ndarray], sensor: Size) -> None:
-    separator = "," if path.suffix.lower() == ".csv" else " "
+    separator = SEPARATORS[path.suffix.lower()]
     line = separator.join(["%.6f", "%d", "%d", "%d\n"])
     with path.open("w", encoding="utf-8") as file:
-        file.write(f"{sensor[0]} {sensor[1]}\n# t_s x y p\n".replace(" ", separator).replace("#,", ""))
+        comment = "# " * (separator == " ")
+        file.write(f"{sensor[0]} {sensor[1]}\n{comment}t_s x y p\n".replace(" ", separator))
         for events in packets:
             rows = np.column_stack([events["t"] / 1e6, events["x"], events["y"], events["p"]])
             file.write(line * len(rows) % tuple(rows.ravel().tolist()))

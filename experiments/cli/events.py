@@ -11,7 +11,7 @@ from .common import Fps, Input, Json, Overwrite, Seed, progress, sensor_size, sh
 def events(
     source: Input,
     out: Annotated[
-        Path, Option("--out", metavar="FILE", help="A .aedat4, .raw, .dat, .es, .txt or .csv file to write.")
+        Path, Option("--out", metavar="FILE", help="A .aedat4, .raw, .dat, .es, .txt, .csv or .tsv file.")
     ],
     sensor: Annotated[
         str | None, Option("--sensor", metavar="WxH", help="The camera's size.  [default: the input's]")

@@ -159,6 +159,19 @@ def test_events_are_copied_with_the_sensor_that_they_lacked(tmp_path):
     assert np.array_equal(frames(tmp_path / "a.txt", None), frames(array(), (30, 20)))
 
 
+@pytest.mark.parametrize("suffix", [".aedat4", ".raw", ".dat", ".es"])
+def test_a_late_clock_and_late_events_are_copied_to_a_small_file_with_the_same_frames(tmp_path, suffix):
+    pytest.importorskip("faery")
+    stored = array(T + 10**8 - 20_000 * (np.arange(len(T)) % 50 == 49))
+    events(stored, path := tmp_path / f"a{suffix}", sensor=SENSOR)
+    assert path.stat().st_size < 20_000 and np.array_equal(frames(path), frames(stored))
+
+
+def test_a_tsv_is_written_with_tabs(tmp_path):
+    events(array(), path := tmp_path / "a.tsv", sensor=SENSOR)
+    assert path.read_text().startswith("20\t16\nt_s\tx\ty\tp\n") and " " not in path.read_text()
+
+
 def test_a_camera_file_without_a_size_is_not_taken_for_1280_by_720(tmp_path):
     pytest.importorskip("faery")
     words = [8 << 28, 1 << 28 | 5 << 22 | 3 << 11 | 2, 8 << 28 | 1000, 7 << 11 | 4]  # EVT2, from its layout
