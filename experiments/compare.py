@@ -15,6 +15,7 @@ from ..snn.agent import FPS, AnyAgent
 from ..stimuli.clip import Clip, read
 from ..stimuli.errors import InputError
 from ..stimuli.files import together, write_json
+from ..stimuli.labels import is_listing
 from ..stimuli.sets import LISTING, Labelled, load, read_set
 from ..stimuli.source import Size, naming
 from .agreement import SAME_SPIKES, Correlation, Meter, Mismatch, same_outcome
@@ -220,7 +221,9 @@ def _is_set(source: object) -> bool:
         return False
     path = Path(source)
     with naming(str(source)):
-        return path.suffix.lower() == ".csv" or any(file.name.lower() == LISTING for file in path.glob("*"))
+        if path.suffix.lower() == ".csv" and path.is_file():
+            return path.name.lower() == LISTING or is_listing(path)
+        return any(file.name.lower() == LISTING for file in path.glob("*"))
 
 
 def _clips(source: Any, fps: float | None, sensor: Size | None) -> list[tuple[Labelled, Clip]]:

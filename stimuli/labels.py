@@ -23,6 +23,12 @@ class Label(NamedTuple):
     contact_time: float | None
 
 
+def is_listing(file: Path) -> bool:
+    """Tells a list of clips from a CSV file of events, which may be far too large to read for that."""
+    with file.open(encoding="utf-8", errors="replace") as text:
+        return _key("contact_time") in _key(text.read(2**16))
+
+
 def read_labels(file: Path) -> list[Label]:
     rows = list(_rows(file))
     if not rows:

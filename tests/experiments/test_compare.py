@@ -109,6 +109,15 @@ def test_each_clip_of_a_mixed_set_is_scored_by_the_agent_that_suits_it(approach_
         compare(clips, sensor=(100, 80))
 
 
+def test_a_csv_file_may_hold_events_or_list_clips(lobula, approach_scene, tiny_agent, tmp_path):
+    np.save("a.npy", approach_scene.source[-6:, ::4, ::5])
+    lobula("events", "a.npy", "--out", "a.csv")
+    (tmp_path / "mine.csv").write_text("Path;Label;Contact time (s)\na.csv;collision;0,2\n")
+    for name, contact_time in ("a.csv", None), ("mine.csv", 0.2):
+        (clip,) = lobula("compare", name, "--agent", tiny_agent, "--backends", "fast", "--json").json["clips"]
+        assert (clip["path"], clip["contact_time"]) == ("a.csv", contact_time)
+
+
 @pytest.mark.slow
 def test_every_back_end_takes_a_real_video_of_several_pieces(tiny_agent):
     names = ["fast", "brian2", "brian2-cpp", "nengo", "fast-loihi", "loihi"]
