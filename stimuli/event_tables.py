@@ -120,13 +120,20 @@ def _pick(table: np.ndarray, places: dict[str, int]) -> Columns:
 
 def _has_decimal_comma(line: str) -> bool:
     """Commas that do not separate the numbers, since something else does."""
-    return len(re.findall(r"\w\"?(?:\s*[;|]\s*|\s+)\"?[-+\w]", line)) >= 3
+    return len(re.findall(r"\w\"?(?:\s*[;|]\s*|\s+)\"?(?=[-+\w])", line)) >= 3
 
 
 def _plain(text: str, decimal_comma: bool) -> str:
     """Numbers between spaces, and comments after #."""
+    if not decimal_comma and '"' in text:
+        text = re.sub(r'"[-+]?\d+,\d+"', _quoted_comma, text)
     text = text.translate(str.maketrans(",;|\"'%", ("." if decimal_comma else " ") + "    #"))
     return text.lower().replace("true", "1").replace("false", "0")
+
+
+def _quoted_comma(cell: re.Match) -> str:
+    """A decimal comma; but "1,234" may be a thousand, and so is made no number."""
+    return "?" if re.fullmatch(r'"[-+]?[1-9]\d{0,2},\d{3}"', cell[0]) else cell[0].replace(",", ".")
 
 
 def _count_numbers(line: str) -> int:

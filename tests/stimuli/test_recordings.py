@@ -41,6 +41,8 @@ def text(line, head=""):
         text("{s:.18e} {x:.18e} {y:.18e} {p:.18e}\n", "# saved by NumPy\n"),
         text("{t}, {x}, {y}, {on}\n,,,\n", "Trial 3 of 12, 2024\n\n"),
         text("{s};{x};{y};{p}\n", "T;X;Y;P\n").replace(".", ","),
+        text("{s};{x};{y};{p}\n", "t;x;y;p\n0.0;0;0;1\n0.0;0;0;0\n").replace(".", ","),
+        text('"{s:.6f}",{x},{y},{p}\n', "t,x,y,p\n").replace(".", ","),
         text('"{s}","{x}","{y}","{p}"\n', '"time","x","y","polarity"\n'),
         text("{x},{y},{p},{t}\n"),
         text("{x} {y} {t} {p}\n"),
@@ -126,13 +128,14 @@ def test_wrong_events_are_refused_at_once(stored, message):
     [
         ("a.txt", text("{t} {x} {y} {p}\n", "t x y p\n") + "300001 4", "line 402: '300001 4'"),
         ("a.txt", text("{t} {x} {y} {p}\n", "t x y p\n? 1 2 0\n"), "line 2: "),
+        ("a.csv", 't,x,y,p\n"1,234",1,2,0\n"5,678",1,2,0\n', "line 2: "),
         ("a.txt", text("{n} {t} {x} {y} {p}\n"), "5 columns"),
         ("a.csv", "path,label,contact_time\na.mp4,collision,2\n", "found no events"),
         ("a.raw", "pixels" * 99, "no header line"),
         ("a.aedat", "#!AER-DAT2.0\r\n", "convert it to AEDAT 4"),
         ("a.h5", "HDF", "as an array"),
     ],
-    ids=range(7),
+    ids=range(8),
 )
 def test_wrong_files_are_refused(tmp_path, name, content, message):
     (tmp_path / name).write_text(content)
