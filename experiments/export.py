@@ -48,7 +48,8 @@ def export(
     with writing(path):
         if path.is_dir() or str(out).endswith("/"):
             path /= name
-    claim(path.parent, path.name, overwrite=overwrite, source=agent)
+    file = agent if isinstance(agent, str | Path) and Path(agent).is_file() else None  # not a built-in name
+    claim(path.parent, path.name, overwrite=overwrite, source=file)
     with together(path.parent, path.name, overwrite=overwrite) as scratch:
         if to == "loihi":
             from ..export.budget import export_loihi

@@ -19,6 +19,7 @@ from ..stimuli.clip import Clip, read
 from ..stimuli.errors import InputError
 from ..stimuli.files import together, write_json
 from ..stimuli.looming import Loom, Translation
+from ..stimuli.source import Size
 from .outputs import Progress, claim, quiet
 from .rig import Film, Rig, Stimulus
 
@@ -121,6 +122,7 @@ def record(
     fov: float | None = None,
     seed: int = 0,
     *,
+    sensor: Size | None = None,
     trials: int = 1,
     block: Collection[str] = (),
     parameters: Parameters | str | Path | None = None,
@@ -131,13 +133,13 @@ def record(
 ) -> Recording:
     """Record the cell's response to any input, or to a protocol such as `Loom(30)` or "loom:30".
 
-    `fps` is the rate of an input without one, and `fov` the camera's horizontal field, 60° unless given.
+    `fps` and `sensor` serve an input that does not say. `fov` is the horizontal field, 60° unless given.
     `block` names channels and pathways. The folder `out` gets a file for Neo, a figure and JSON.
     """
     progress, blocked = progress or quiet, (block,) if isinstance(block, str) else tuple(block)
     if out is not None:
         claim(Path(out), *FILES, overwrite=overwrite, source=source)
-    stimulus, parameters = _stimulus(source, fps, fov), Parameters.load(parameters).blocking(*blocked)
+    stimulus, parameters = _stimulus(source, fps, fov, sensor), Parameters.load(parameters).blocking(*blocked)
     if isinstance(stimulus, Film):  # before compiling, and before the eye has spent minutes on it
         check_duration(stimulus.clip, seconds := (stimulus.clip.expected_frames or 0) / stimulus.clip.fps)
         _check_total(trials, seconds)
@@ -165,7 +167,7 @@ def _check_total(trials: int, seconds: float) -> None:
         raise InputError(f"trials: {trials} of {seconds:.1f} s pass the limit of {MAX_SECONDS} s")
 
 
-def _stimulus(source: Any, fps: float | None, fov: float | None) -> Stimulus:
+def _stimulus(source: Any, fps: float | None, fov: float | None, sensor: Size | None) -> Stimulus:
     if isinstance(source, str) and ":" in source and source.split(":")[0] in PROTOCOLS:
         kind, *words = source.split(":")
         try:
@@ -176,7 +178,9 @@ def _stimulus(source: Any, fps: float | None, fov: float | None) -> Stimulus:
             raise InputError(f"{source}: a protocol is {PROTOCOL_FORMS}")
         source = PROTOCOLS[kind](*numbers)
     if not isinstance(source, Loom | Translation | CurrentStep):
-        return Film(read(source, size=None, fps=None, source_fps=fps), FOV if fov is None else fov)
+        return Film(
+            read(source, size=None, fps=None, source_fps=fps, sensor=sensor), FOV if fov is None else fov
+        )
     if (fps, fov) != (None, None):
         raise InputError(f"{source}: a protocol has its own screen, so it takes no fps or fov")
     return source

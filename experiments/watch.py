@@ -14,6 +14,7 @@ from ..snn.wei_yang import MEMORY, NOBODY, Competition, Retina, Thresholds
 from ..stimuli.clip import Clip, read
 from ..stimuli.errors import InputError
 from ..stimuli.mosaic import Geometry, Mosaic
+from ..stimuli.source import Size
 from .backends import simulator, simulator_class
 from .outputs import Progress, claim, quiet
 from .stream import check_backend
@@ -71,6 +72,7 @@ def watch(
     gain_control: bool = True,
     memory: int = MEMORY,
     fps: float | None = None,
+    sensor: Size | None = None,
     out: str | Path | None = None,
     video: bool = True,
     overwrite: bool = False,
@@ -79,7 +81,7 @@ def watch(
     """Watch an input at its own frame rate, shrunk until its shorter side is at most `side`.
 
     `a`, `k` and `seed` grow the mosaic, unless one is given. With `follow`, the fovea goes to each winner in
-    time for the next frame. `fps` is the rate of an input without one. `out` gets the `FILES`.
+    time for the next frame. `fps` and `sensor` serve an input that does not say. `out` gets the `FILES`.
 
     >>> frames = np.zeros((3, 256, 256), np.uint8)
     >>> frames[2, 40:48, 60:68] = 200
@@ -89,7 +91,7 @@ def watch(
     check_backend(backend)
     if follow and not _streams(backend):
         raise InputError(f"{backend}: takes a whole clip at once, so gaze cannot follow its winners")
-    clip = _shrunk(read(source, size=None, fps=None, source_fps=fps), side)
+    clip = _shrunk(read(source, size=None, fps=None, source_fps=fps, sensor=sensor), side)
     if mosaic is None:
         # An eye that turns has twice the view each way, to see the whole picture from any point of it.
         k, (width, height) = Geometry.of(clip.size, a, k).k, clip.size

@@ -28,10 +28,6 @@ from .record import LOCUST, locust
 
 Generations = Annotated[int, Option("--generations", metavar="N", help="The first, random, one counts.")]
 Population = Annotated[int, Option("--population", metavar="N", help="Agents in each generation.")]
-Settings = Annotated[
-    list[str] | None,
-    Option("--set", metavar="NAME=VALUE", help="Any other setting, such as mutation=0.4 or spikes=DIR."),
-]
 
 
 def evolve(
@@ -59,7 +55,10 @@ def evolve(
             help="Lock the switch to lgmd, hybrid or dsn; or lplc2, fused or learned.",
         ),
     ] = None,
-    settings: Settings = None,
+    settings: Annotated[
+        list[str] | None,
+        Option("--set", metavar="NAME=VALUE", help="Any other setting, such as mutation=0.4."),
+    ] = None,
     resume: Annotated[bool, Option("--resume", help="Go on from the last checkpoint in --out.")] = False,
     scheduler: Scheduler = None,
     cores: Cores = None,
@@ -122,11 +121,14 @@ def reproduce(
         str | None, Option("--backend", metavar="B", help=f"{BACKENDS}.  [default: the experiment's]")
     ] = None,
     seeds: Annotated[
-        int | None, Option("--seeds", metavar="N", help="Runs a condition.  [default: 100; spiking, 20]")
+        int | None, Option("--seeds", metavar="N", help="Runs a condition.  [default: the experiment's]")
     ] = None,
     seed: Seed = 0,
     generations: Generations = 100,
-    settings: Settings = None,
+    settings: Annotated[
+        list[str] | None,
+        Option("--set", metavar="NAME=VALUE", help="Any other setting, such as rule=strict or spikes=DIR."),
+    ] = None,
     scheduler: Scheduler = None,
     cores: Cores = None,
     overwrite: Overwrite = False,

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, BadParameter, Option
 
-from .common import Fps, Json, Out, Overwrite, Seed, progress, show, table, wrote
+from .common import Fps, Json, Out, Overwrite, Seed, Sensor, progress, sensor_size, show, table, wrote
 
 if TYPE_CHECKING:
     from ...snn.biophysics.parameters import Parameters
@@ -20,11 +20,12 @@ def record(
         str,
         Argument(
             metavar="INPUT",
-            help="A video, a folder of images or a .npy file; or a protocol: loom:30, disc:30 or recede:30 "
-            "(l/|v| in ms), translate:10:40 (size in degrees, degrees/s), step:4 (nA).",
+            help="A video, a folder of images, a .npy or event file; or a protocol: loom:30, disc:30 or "
+            "recede:30 (l/|v| in ms), translate:10:40 (size in degrees, degrees/s), step:4 (nA).",
         ),
     ],
     fps: Fps = None,
+    sensor: Sensor = None,
     fov: Annotated[
         float | None, Option("--fov", metavar="DEGREES", help="The camera's horizontal field.  [default: 60]")
     ] = None,
@@ -58,6 +59,7 @@ def record(
             fps,
             fov,
             seed,
+            sensor=sensor_size(sensor),
             trials=trials,
             block=block or (),
             parameters=_parameters(parameters, _pairs(changes)),

@@ -12,9 +12,10 @@ def stimuli(
     name: Annotated[str, Argument(metavar="NAME", help="lab, lab-test, driving, looms or wild.")],
     out: NeededOut,
     seed: Seed = 0,
-    clips: Annotated[int | None, Option(help="How many, for wild.", show_default="100")] = None,
+    clips: Annotated[int | None, Option(metavar="N", help="How many, for wild.  [default: 100]")] = None,
     background: Annotated[
-        list[Path] | None, Option(help="A video without collisions to draw over, for wild.")
+        list[Path] | None,
+        Option(metavar="VIDEO", help="One without collisions to draw over, for wild; may be repeated."),
     ] = None,
     overwrite: Overwrite = False,
     as_json: Json = False,

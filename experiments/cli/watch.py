@@ -5,7 +5,20 @@ from typing import Annotated
 
 from typer import Option
 
-from .common import Backend, Fps, Input, Json, Out, Overwrite, Seed, progress, show, wrote
+from .common import (
+    Backend,
+    Fps,
+    Input,
+    Json,
+    Out,
+    Overwrite,
+    Seed,
+    Sensor,
+    progress,
+    sensor_size,
+    show,
+    wrote,
+)
 
 
 def watch(
@@ -25,6 +38,7 @@ def watch(
     ] = None,
     gain_control: Annotated[bool, Option(help="Adapt to the lighting and the noise.")] = True,
     fps: Fps = None,
+    sensor: Sensor = None,
     out: Out = None,
     video: Annotated[bool, Option(help="With --out, write an annotated video too.")] = True,
     overwrite: Overwrite = False,
@@ -46,6 +60,7 @@ def watch(
             mosaic=None if mosaic is None else Mosaic.load(mosaic),
             gain_control=gain_control,
             fps=fps,
+            sensor=sensor_size(sensor),
             out=out,
             video=video,
             overwrite=overwrite,

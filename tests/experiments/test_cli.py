@@ -253,6 +253,19 @@ def test_export(lobula, tiny_agent):
     assert "left_s" in lobula("export", tiny_agent, "--to", "nengo", "--all", "--out", "scripts/").out
     assert set(map(str, contents("."))) == {"chip.json", "tiny.nir", "scripts/tiny_nengo.py"}
     assert "already exists" in lobula("export", tiny_agent, "--to", "nir", code=2).err
+    again = "--out", "own.json", "--overwrite"
+    Path("own.json").write_bytes(tiny_agent.read_bytes())
+    assert "is the input" in lobula("export", "own.json", "--to", "nengo", *again, code=2).err
+    assert "paper/paper_nengo.py" in lobula("export", "paper", "--to", "nengo", "--out", "paper/").out
+
+
+@pytest.mark.parametrize("command", ["watch", "record"])
+def test_a_command_that_asks_for_the_sensor_takes_it(lobula, command):
+    Path("a.txt").write_text("0.01 1 2 1\n0.09 30 3 0\n")
+    assert "--sensor" in lobula(command, "a.txt", code=2).err
+    assert (
+        "x = 30, not a pixel of a 20×16 sensor" in lobula(command, "a.txt", "--sensor", "20x16", code=2).err
+    )
 
 
 def test_reproduce(lobula):
