@@ -146,5 +146,5 @@ def _write_jobs(folder: Path) -> None:
     for clips in lab, 10 * lab:
         (place := folder / str(len(clips))).mkdir()
         for n, clip in enumerate(clips):
-            np.save(place / f"{n}.npy", clip.source)
+            np.save(place / f"{n}.npy", np.asarray(clip.source))
         write_labels(place / LISTING, ((f"{n}.npy", clip.contact_time) for n, clip in enumerate(clips)))

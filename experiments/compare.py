@@ -81,19 +81,19 @@ def compare(
     events = {clip.is_events for _, clip in clips}
     if agent is None and len(events) > 1:
         raise InputError("the set has both videos and events, so no one agent is its default; pass --agent")
-    agent = AnyAgent.load(agent, any(events), sensitivity)
-    circuit = agent.detector(whole).circuit
+    chosen = AnyAgent.load(agent, any(events), sensitivity)
+    circuit = chosen.detector(whole).circuit
     record = [p.name for p in circuit.populations] if len(names) > 2 else []
     with ExitStack() as stack:
         entrants: dict[str, _Entrant] = {}
         for name in names:
             progress(f"building {name}", 0, None)
-            stream = stack.enter_context(Stream(agent, name, whole, () if name == "rate" else record))
+            stream = stack.enter_context(Stream(chosen, name, whole, () if name == "rate" else record))
             entrants[name] = _Entrant(stream, _reference(name, list(entrants.values())))
         compared, shown = [], {}
         pictured = next((label for label, _ in clips if label.is_collision), clips[0][0])
         for label, clip in clips:
-            results = _side_by_side(label.name, read(clip, size=agent.size), entrants, progress)
+            results = _side_by_side(label.name, read(clip, size=chosen.size), entrants, progress)
             label.check_contact(results["rate"].frames, FPS)
             times = {name: result.alarm_time for name, result in results.items()}
             compared.append(Compared(label.name, results["rate"].frames, label.contact_time, times))

@@ -28,7 +28,8 @@ MAX_DENSE = 2**25  # weights in one node: NIR has no sparse ones
 def export_nir(circuit: Circuit, path: Path, delay_nodes: bool = False) -> dict[str, Any]:
     """Write the graph, and return its report: inputs, populations, and what NIR could not express."""
     graph = NirGraph(circuit, delay_nodes)
-    nir.write(content := io.BytesIO(), graph.graph)  # HDF5 crashes if a disk fills under it
+    content: Any = io.BytesIO()  # HDF5 crashes if a disk fills under it
+    nir.write(content, graph.graph)
     with atomic(path) as scratch:
         scratch.write_bytes(content.getbuffer())
     return graph.report
