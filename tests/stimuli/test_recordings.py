@@ -42,7 +42,7 @@ def text(line, head=""):
         text("{t}, {x}, {y}, {on}\n,,,\n", "Trial 3 of 12, 2024\n\n"),
         text("{s};{x};{y};{p}\n", "T;X;Y;P\n").replace(".", ","),
         text("{s};{x};{y};{p}\n", "t;x;y;p\n0.0;0;0;1\n0.0;0;0;0\n").replace(".", ","),
-        text('"{s:.6f}",{x},{y},{p}\n', "t,x,y,p\n").replace(".", ","),
+        text('"{ms:.4f}",{x},{y},{p}\n', "t_ms,x,y,p\n").replace(".", ","),
         text('"{s}","{x}","{y}","{p}"\n', '"time","x","y","polarity"\n'),
         text("{x},{y},{p},{t}\n"),
         text("{x} {y} {t} {p}\n"),
