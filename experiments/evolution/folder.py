@@ -87,8 +87,11 @@ class Folder:
                     done = self._resumed(record, fitness)
                 else:
                     done = []
-                    for path in self._files():
-                        path.unlink(missing_ok=True)
+                    for path in filter(Path.exists, self._files()):
+                        if path.name in RESULTS:
+                            path.replace(self._replaced(path.name))
+                        else:
+                            path.unlink()
                 write_json(self.record, record.model_dump(mode="json"))
             yield done
 
@@ -109,6 +112,12 @@ class Folder:
             write_csv(table, [generation.summary() for generation in evolution.generations])
             plots.save(plots.histories({"": evolution}), history)
             plots.save(plots.gene_distributions(evolution, plots.own_genes(evolution)), genes)
+        for name in RESULTS:
+            self._replaced(name).unlink(missing_ok=True)
+
+    def _replaced(self, name: str) -> Path:
+        """Where an overwritten result waits until the new evolution has finished."""
+        return self.path / f"replaced-{name}"
 
     def _resumes(self) -> bool:
         with writing(self.path):

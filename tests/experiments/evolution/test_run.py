@@ -173,7 +173,18 @@ def test_results_are_replaced_only_when_asked(copy, clips):
     (copy / "notes.txt").write_text("mine")
     evolve(clips, copy, overwrite=True, **SMALL | {"generations": 2})
     assert len(list(copy.glob("checkpoints/*"))) == 2
-    assert (copy / "notes.txt").exists()
+    assert (copy / "notes.txt").exists() and not any(copy.glob("replaced-*"))
+
+
+def test_overwritten_results_outlast_an_interruption(copy, clips):
+    def interrupt(_):
+        raise KeyboardInterrupt
+
+    best = (copy / "best.json").read_bytes()
+    for _ in range(2):
+        with pytest.raises(KeyboardInterrupt):
+            evolve(clips, copy, overwrite=True, progress=interrupt, **SMALL)
+        assert (copy / "replaced-best.json").read_bytes() == best and not (copy / "best.json").exists()
 
 
 def test_a_bad_set_stops_evolution_before_it_writes(clips, tmp_path, monkeypatch):
