@@ -6,8 +6,8 @@ from numba import njit
 SCALES = 3  # each with half the width and height of the last
 DARK = 16.0  # added before the logarithm, which would otherwise magnify the noise in shadows
 GAIN, MOST = 6.0, 15  # quanta for the local mean contrast, and at most
-_CENTRE = tuple(np.float32([0.02, 0.23, 0.5, 0.23, 0.02]))  # σ 0.8
-_BINOMIAL = tuple(np.float32([1, 4, 6, 4, 1]) / 16)  # σ 2, with taps two pixels apart
+_CENTRE = tuple(np.array([0.02, 0.23, 0.5, 0.23, 0.02], np.float32))  # σ 0.8
+_BINOMIAL = tuple(np.array([1, 4, 6, 4, 1], np.float32) / 16)  # σ 2, with taps two pixels apart
 
 
 class Contrast:
@@ -17,14 +17,14 @@ class Contrast:
     With no adaptation, still things stay in view; with no gain `control`, the divisor is `faint` alone.
     """
 
-    def __init__(self, adaptation: float | None = 8.0, faint: float = 0.012, control: bool = True) -> None:
+    def __init__(self, adaptation: float | None = 4.0, faint: float = 0.012, control: bool = True) -> None:
         self._numbers = np.array([1 / (1 + adaptation) if adaptation else 0, faint, control], np.float32)
-        self._mean: np.ndarray | None = None
+        self._mean = np.empty(0, np.float32)
 
     def __call__(self, frames: np.ndarray) -> list[np.ndarray]:
         """For each scale, finest first, whole signed quanta as float32 (frames, height, width)."""
         light = np.log(np.maximum(frames, 0, dtype=np.float32) + np.float32(DARK), order="C")
-        if self._mean is None:
+        if not self._mean.size:
             self._mean = light[0] * bool(self._numbers[0])
         count, height, width = light.shape
         scales = [np.empty((count, height >> n, width >> n), np.float32) for n in range(SCALES)]

@@ -22,7 +22,7 @@ from ..outputs import Progress, claim, quiet
 from ..reproduce_flow import tuning_set
 from .examples import Footage, as_events
 
-CLIPS, EPOCHS = 28_000, 7
+CLIPS, EPOCHS = 50_000, 12
 MAX_CLIPS = 100_000  # 11 GB in memory, and 26 GB on disk
 TABLE = "ablation.csv"
 
@@ -63,8 +63,8 @@ def train(
 def ablate(
     out: str | Path,
     seed: int = 0,
-    clips: int = 5000,
-    epochs: int = 2,
+    clips: int = 10_000,
+    epochs: int = 3,
     sets: Sequence[str | Path] = (),
     cache: str | Path | None = None,
     overwrite: bool = False,

@@ -1,6 +1,6 @@
 """What each mechanism is worth: the layers are trained again without it, on the same clips."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -35,7 +35,7 @@ DESIGNS = {
 
 
 def ablations(
-    footage: Footage, epochs: int, sets: dict[str, Sequence[Labelled]], progress: Progress
+    footage: Footage, epochs: int, sets: Mapping[str, Sequence[Labelled]], progress: Progress
 ) -> Iterator[dict[str, Any]]:
     """A row a design: its balanced accuracy on each set, in rates, alarming at even odds."""
     frames = {name: [load_frames(clip) for clip in clips] for name, clips in sets.items()}

@@ -21,6 +21,9 @@ from ..outputs import Progress
 SECONDS = 1.28  # short clips bring the most encounters for the rendering
 SAMPLES, INTERVAL = 12, 2 * FRAME  # neighbouring frames tell much the same
 LEAD = 0.16  # a collision's last sample: the least warning that counts, and a frame for the spikes to arrive
+SKIPPED = (
+    12  # frames, at most, so that the start of motion is often among the samples and learned as harmless
+)
 STEPS = 8  # of a stored byte, in one spike a frame
 REEL = 500  # clips in a file of the cache
 
@@ -51,13 +54,12 @@ class Footage(NamedTuple):
         for n, (frames, contact_time, bearings[n]) in enumerate(self._shots()):
             collides[n] = contact_time > 0
             last = int((contact_time - LEAD) * FPS) if collides[n] else len(frames) - 1 - n % 4
-            samples, frames = (
-                (last - INTERVAL // FRAME * np.arange(SAMPLES)[::-1]).clip(0),
-                frames[: last + 1],
-            )
+            samples, frames = last - INTERVAL // FRAME * np.arange(SAMPLES)[::-1], frames[: last + 1]
             dice = Dice(np.random.PCG64(n))
-            for take, seen in zip(fields[n], (frames, swerved(dice, frames)), strict=True):
-                take[:] = np.rint(STEPS * Motion(contrast())(sensor(dice, seen))[samples]).clip(-127, 127)
+            takes = frames, swerved(dice, frames)
+            for take, seen, first in zip(fields[n], takes, dice.integers(SKIPPED + 1, size=2), strict=True):
+                field = Motion(contrast())(sensor(dice, seen[first:]))
+                take[:] = np.rint(STEPS * field[(samples - first).clip(0)]).clip(-127, 127)
             progress("clips", n + 1, self.clips)
         return Examples(fields.reshape(-1, *fields.shape[2:]), collides.repeat(2), bearings.repeat(2))
 

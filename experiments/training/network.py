@@ -17,7 +17,7 @@ from .examples import INTERVAL, STEPS, Examples
 SLOW = 160.0  # ms; beside quick cells, slow ones tell whether a thing grows or drifts
 INTEGRATION = 60.0
 THRESHOLD = 5.0  # the threat is the log odds of a collision, plus this
-BATCH, PACE, SHRINK = 32, 0.02, 0.01
+BATCH, PACE, SHRINK = 32, 0.01, 0.03
 INPUT = 1.5  # spikes a frame for a unit of input
 PEAK = 14.0  # spikes a frame that each channel passes once in 500 samples
 SPIKING_SHARE = 0.2  # the last steps, in which cells saturate as spiking ones do
@@ -161,7 +161,9 @@ def _loss(heads: Any, collides: Any, bearing: Any) -> Any:
     sides = functional.pad(heads[:, -2, 1:], (1, 0))
     side = functional.cross_entropy(sides, (bearing < -SIDE) + 2 * (bearing > SIDE), reduction="none")
     missed = functional.softplus(-highest) + 0.3 * functional.softplus(-odds[:, -3:]).mean(1) + 0.2 * side
-    return torch.where(collides, missed, 1.5 * functional.softplus(highest))
+    # Nothing else bounds a threat from below, and spikes are noisy where large weights cancel.
+    sunk = functional.relu(-THRESHOLD - heads[..., 0])
+    return torch.where(collides, missed, 1.5 * functional.softplus(highest)) + 0.02 * sunk.mean(1)
 
 
 def _varied(fields: Any, bearing: Any) -> tuple[Any, Any]:
@@ -175,11 +177,14 @@ def _varied(fields: Any, bearing: Any) -> tuple[Any, Any]:
 
 
 def _low_pass(values: Any, tau: float) -> Any:
-    """Along the samples, as `rate.LowPass` along frames."""
+    """Along the samples, as `rate.LowPass` along frames, but as if the first had always been.
+
+    Starting from rest would tell the layers how far off the clip's end is, and collisions come only there.
+    """
     kept, samples = tau / (tau + INTERVAL), torch.arange(values.shape[1])
-    return (((1 - kept) * kept ** (samples[:, None] - samples).abs()).tril() @ values.flatten(2)).view(
-        values.shape
-    )
+    shares = ((1 - kept) * kept ** (samples[:, None] - samples).abs()).tril()
+    shares[:, 0] /= 1 - kept
+    return (shares @ values.flatten(2)).view(values.shape)
 
 
 def _orthogonal(matrix: Any) -> Any:

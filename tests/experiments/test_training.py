@@ -48,8 +48,9 @@ def test_the_stored_layers_compute_what_pytorch_fitted(network, tmp_path, monkey
     # A sample is two frames, and quick synapses are left out of the training.
     monkeypatch.setattr(rate, "LowPass", lambda taus: low_pass(taus / 2 * (taus > 5)))
     fields = examples.fields.astype(np.float32) / STEPS
-    threats = [rate.Cells(stack.layers)(field) @ np.array(stack.head)[:1].T for field in fields]
-    ours = np.array([rate.LowPass(np.array([network.INTEGRATION]))(threat)[:, 0] for threat in threats])
+    settled = np.pad(fields, [(0, 0), (40, 0), (0, 0), (0, 0), (0, 0)], "edge")
+    threats = [rate.Cells(stack.layers)(field) @ np.array(stack.head)[:1].T for field in settled]
+    ours = np.array([rate.LowPass(np.array([network.INTEGRATION]))(threat)[40:, 0] for threat in threats])
     assert ours.std() > 0.3
     assert ours == pytest.approx(network.threats(model, examples).numpy(), abs=0.1)
 

@@ -22,7 +22,7 @@ def test_it_follows_its_formulas_in_scipy(seed):
     mean = light[0].astype(float)
     for number, frame in enumerate(light):
         image = frame - mean
-        mean += image / 9
+        mean += image / 5
         for scale in scales:
             band = blurred(image, CENTRE) - blurred(blurred(image, CENTRE), SURROUND)
             exact = (6 * band / (blurred(abs(band), SURROUND) + 0.012)).clip(-15, 15)
