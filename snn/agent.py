@@ -24,7 +24,7 @@ Eye = Literal["uniform", "foveated"]
 DIRECTIONS = ("left", "right", "up", "down")
 FPS = 25.0
 FRAME = round(1000 / FPS)  # ms, and so steps
-BUILT_IN = [Path(__file__).parents[1] / layer / "agents" for layer in ("snn", "experiments")]
+BUILT_IN = Path(__file__).parent / "agents"
 
 Gene = Annotated[float, Field(strict=True, ge=-1000, le=1000)]
 Four = Annotated[tuple[Gene, ...], Field(min_length=4, max_length=4)]
@@ -146,7 +146,7 @@ class Agent(AnyAgent):
 
 
 def _read(source: str | Path) -> AnyAgent:
-    built_in = {path.stem: path for folder in BUILT_IN for path in sorted(folder.glob("*.json"))}
+    built_in = {path.stem: path for path in sorted(BUILT_IN.glob("*.json"))}
     path = built_in.get(source, Path(source)) if isinstance(source, str) else source
     if not os.path.exists(path):  # noqa: PTH110  (Path.exists raises on a name that is too long)
         raise InputError(f"{source}: no such agent file; the built-in agents are {', '.join(built_in)}")

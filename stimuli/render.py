@@ -114,7 +114,8 @@ def exposer(scene: Scene, size: Size, rng: np.random.Generator) -> Callable[[np.
         raise InputError(f"a pinhole camera's field of view lies between 0° and 180°, not {scene.fov}°")
     (width, height), bodies = size, scene.bodies
     focal = width / 2 / math.tan(math.radians(scene.fov) / 2)
-    optics = focal, scene.aspect * height / width if scene.aspect else 1.0, scene.ambient, scene.beam
+    stretch = scene.aspect * height / width if scene.aspect else 1.0
+    optics = float(focal), float(stretch), float(scene.ambient), float(scene.beam)
     is_ball = np.array([body.shape == "ball" for body in bodies], dtype=bool)
     halves = np.array([np.broadcast_to(body.size, 3) for body in bodies], dtype=float).reshape(-1, 3) / 2
     tiles = np.array([body.tile for body in bodies], dtype=float)
@@ -133,7 +134,7 @@ def exposer(scene: Scene, size: Size, rng: np.random.Generator) -> Callable[[np.
         frames[:] = scene.sky(times) if callable(scene.sky) else scene.sky
         for frame, *placed in zip(frames, eyes, views, lights, strict=True):
             eye, view, light = map(np.ascontiguousarray, placed)
-            draw(frame, *map(float, optics), is_ball, halves, eye, view, light, tiles, paints, texels)
+            draw(frame, *optics, is_ball, halves, eye, view, light, tiles, paints, texels)
         frames *= scene.exposure
         return frames
 

@@ -47,7 +47,7 @@ class FlyAgent(AnyAgent):
     sensitivity: Sensitivity = 1.0
     learned: Stack = Field(repr=False)
 
-    size: ClassVar[tuple[int, int]] = (100, 80)
+    size: ClassVar[tuple[int, int]] = (100, 80)  # pyright: ignore[reportIncompatibleVariableOverride]
 
     @property
     def stacks(self) -> dict[str, tuple[Layer, ...]]:

@@ -52,7 +52,7 @@ class Layer(Checked):
         steps = base64.b64encode(np.rint(weights / step).astype(np.int8).tobytes()).decode()
         biases = np.zeros(len(weights)) if bias is None else bias.astype(float).round(3)
         return cls(
-            shape=weights.shape, stride=stride, taus=taus, bias=biases.tolist(), step=step, steps=steps
+            shape=weights.shape, stride=stride, taus=taus, bias=tuple(biases.tolist()), step=step, steps=steps
         )
 
     @model_validator(mode="after")

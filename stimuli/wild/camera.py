@@ -128,7 +128,7 @@ def _sensor(dice: Dice, pictures: np.ndarray, times: np.ndarray) -> np.ndarray:
 
 def _compressed(pictures: np.ndarray, step: float) -> np.ndarray:
     """Blocks of 4×4 with their cosine transform rounded, as a codec leaves them in a downsized video."""
-    cosines = fft.dct(np.eye(4, dtype=np.float32), axis=0, norm="ortho")
+    cosines = np.asarray(fft.dct(np.eye(4, dtype=np.float32), axis=0, norm="ortho"))
     both = np.kron(cosines, cosines)
     blocks = pictures.reshape(-1, SIZE[1] // 4, 4, SIZE[0] // 4, 4).swapaxes(2, 3)
     rounded = np.rint(blocks.reshape(-1, 16) @ both.T / step) @ both * step
