@@ -4,15 +4,17 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 from importlib import import_module
 from importlib.util import find_spec
+from itertools import product
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import get_args
 
 import numpy as np
 
 from ..snn.agent import FPS, Agent, AnyAgent
 from ..snn.cores import usable_cores
 from ..snn.detector import Detector
-from ..snn.flow import FlowAgent
+from ..snn.flow import Preset
 from ..snn.rate import RateModel
 from ..snn.simulator import Simulator
 from ..snn.yue_rind import detector
@@ -68,7 +70,7 @@ def _latency(clips: Clips) -> Iterator[Race]:
 
 
 def _flow(clips: Clips) -> Iterator[Race]:
-    """Needs OpenCV, which is kept to one core."""
+    """Against the baseline with each of DIS's presets. Needs OpenCV, which is kept to one core."""
     if not find_spec("cv2"):
         return
     import cv2
@@ -76,10 +78,10 @@ def _flow(clips: Clips) -> Iterator[Race]:
     threads = cv2.getNumThreads()
     cv2.setNumThreads(1)
     try:
-        with Stream(None, "rate") as fly, Stream(FlowAgent.load("flow"), "rate") as flow:
-            for case, frames in clips.items():
-                timers = (timed(partial(stream.feed, frames, last=True)) for stream in (fly, flow))
-                yield Race("fly, rate", case, "optical flow", *in_turns(*timers, rounds=9))
+        for preset, (case, frames) in product(get_args(Preset), clips.items()):
+            agents = None, AnyAgent.load("flow").model_copy(update={"preset": preset})
+            timers = (timed(partial(Stream(agent, "rate").feed, frames, last=True)) for agent in agents)
+            yield Race("fly, rate", case, f"optical flow, {preset}", *in_turns(*timers, rounds=9))
     finally:
         cv2.setNumThreads(threads)
 

@@ -4,7 +4,8 @@ frames ─ Motion ─ Cells (one for each stack) ─ decide
 """
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from functools import lru_cache
+from typing import Any, NamedTuple
 
 import numpy as np
 from numba import njit
@@ -78,35 +79,49 @@ class Cells:
     """From the field to a stack's last layer, as (n, cells). Silent cells cost no multiplications."""
 
     def __init__(self, layers: Sequence[Layer]) -> None:
-        self._layers, self.synapses, before, inputs = [], 0, FIELD, FIELD[0]
-        for layer in layers:
-            shape, (top, left) = layer.geometry(before)
-            (_, height, width), (rows, columns) = before, layer.shape[2:]
-            y, x, i = np.indices((*shape[1:], rows)).reshape(3, -1, rows)
-            y, x = y * layer.stride + i - top, x * layer.stride - left
-            # A row of the kernel covers a run of input places, and its weights lie in the same order.
-            ends = ((y * width + edge.clip(0, width)).clip(0, height * width) for edge in (x, x + columns))
-            runs = np.stack([*ends, (i * columns - y * width - x) * inputs * SUMS], axis=-1)
-            spare = -shape[0] % SUMS  # silent channels fill the last vector
-            kernel = np.pad(layer.weights, [(0, spare), (0, inputs - before[0]), (0, 0), (0, 0)])
-            kernel = kernel.reshape(-1, SUMS, *kernel.shape[1:]).transpose(0, 3, 4, 2, 1)
-            weights = aligned(kernel.size, np.float32).reshape(len(kernel), -1)
-            weights[:] = kernel.reshape(weights.shape)
-            taus = np.repeat(layer.taus, shape[0] // len(layer.taus))
-            taus, bias = (np.tile(np.pad(values, (0, spare)), len(runs)) for values in (taus, layer.bias))
-            self._layers.append((runs, weights, bias.astype(np.float32), LowPass(taus)))
-            self.synapses += len(runs) * layer.weights.size
-            before, inputs = shape, shape[0] + spare
-        self._count = before[0]
+        self._layers, self._count = _tables(tuple(layers)), layers[-1].shape[0]
+        self._smooth = [LowPass(layer.taus) for layer in self._layers]
+        self.synapses = sum(layer.synapses for layer in self._layers)
 
     def __call__(self, field: np.ndarray) -> np.ndarray:
         rates = field.reshape(len(field), -1, field.shape[-1]).astype(np.float32, order="C", copy=False)
-        for runs, weights, bias, smooth in self._layers:
-            drive = np.empty((len(rates), len(runs), len(weights) * SUMS), np.float32)
-            _weigh(rates, runs, weights, drive)
-            _rectify(smooth(drive).reshape(len(drive), -1), bias)
+        for layer, smooth in zip(self._layers, self._smooth, strict=True):
+            drive = np.empty((len(rates), len(layer.runs), len(layer.weights) * SUMS), np.float32)
+            _weigh(rates, layer.runs, layer.weights, drive)
+            _rectify(smooth(drive).reshape(len(drive), -1), layer.bias)
             rates = drive
         return rates[:, 0, : self._count]
+
+
+class Table(NamedTuple):
+    """A layer, with silent channels to fill its last vector. A row of its kernel covers a run of places."""
+
+    runs: np.ndarray  # [place, row]: where the run starts and stops, and the index of input 0's weights
+    weights: np.ndarray  # [vector of channels, (row, column, input channel, channel)]
+    bias: np.ndarray  # for each cell
+    taus: np.ndarray
+    synapses: int
+
+
+@lru_cache(maxsize=8)
+def _tables(layers: tuple[Layer, ...]) -> list[Table]:
+    tables, before, inputs = [], FIELD, FIELD[0]
+    for layer in layers:
+        shape, (top, left) = layer.geometry(before)
+        (_, height, width), (rows, columns), spare = before, layer.shape[2:], -shape[0] % SUMS
+        y, x, i = np.indices((*shape[1:], rows)).reshape(3, -1, rows)
+        y, x = y * layer.stride + i - top, x * layer.stride - left
+        ends = ((y * width + edge.clip(0, width)).clip(0, height * width) for edge in (x, x + columns))
+        runs = np.stack([*ends, (i * columns - y * width - x) * inputs * SUMS], axis=-1)
+        kernel = np.pad(layer.weights, [(0, spare), (0, inputs - before[0]), (0, 0), (0, 0)])
+        kernel = kernel.reshape(-1, SUMS, *kernel.shape[1:]).transpose(0, 3, 4, 2, 1)
+        weights = aligned(kernel.size, np.float32).reshape(len(kernel), -1)
+        weights[:] = kernel.reshape(weights.shape)
+        taus = np.repeat(layer.taus, shape[0] // len(layer.taus))
+        bias, taus = (np.tile(np.pad(values, (0, spare)), len(runs)) for values in (layer.bias, taus))
+        tables.append(Table(runs, weights, bias.astype(np.float32), taus, len(runs) * layer.weights.size))
+        before, inputs = shape, shape[0] + spare
+    return tables
 
 
 class LowPass:

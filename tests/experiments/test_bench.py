@@ -18,8 +18,9 @@ def test_a_benchmark_reports_both_times_for_each_input(tmp_path, capsys):
 def test_the_default_agent_is_timed_against_the_clock_and_optical_flow(tmp_path):
     pytest.importorskip("cv2", reason="OpenCV is an extra")
     np.save(tmp_path / "noise.npy", np.random.default_rng(0).integers(0, 256, (4, 80, 100), np.uint8))
-    clock, frame, flow = bench(["real-time", "latency", "flow"], [tmp_path / "noise.npy"])
-    assert (clock.baseline_seconds, frame.baseline_seconds, flow.baseline) == (0.16, 0.04, "optical flow")
+    clock, frame, *flows = bench(["real-time", "latency", "flow"], [tmp_path / "noise.npy"])
+    assert (clock.baseline_seconds, frame.baseline_seconds) == (0.16, 0.04)
+    assert [flow.baseline.split()[-1] for flow in flows] == ["ultrafast", "fast", "medium"]
 
 
 def test_an_unknown_benchmark_is_refused_with_the_choices():
