@@ -76,7 +76,7 @@ def ablate(
     with _footage(seed, clips, epochs, (), cache) as footage:
         from .ablation import ablations
 
-        scored = {"wild": render_set("wild", 2, min(clips, 400))} | others
+        scored = {"wild": render_set("wild", 2, min(clips, 1000))} | others
         rows = list(ablations(footage, epochs, scored, progress or quiet))
     with together(Path(out), TABLE, overwrite=overwrite) as scratch:
         write_csv(scratch / TABLE, rows)

@@ -7,11 +7,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ...snn.agent import FPS
-from ...snn.fly.layers import FIELD, QUICK
+from ...snn.fly.layers import FIELD, QUICK, Stack
 from ...snn.fly.rate import Cells, LowPass, Motion
 from ...stimuli.contrast import Contrast
 from ...stimuli.sets import Labelled, load_frames
 from ..outputs import Progress
+from ..reproduce_flow import tuning_set
 from ..scoring import Score
 from . import network
 from .examples import Footage
@@ -25,10 +26,10 @@ class Design(NamedTuple):
 
 DESIGNS = {
     "nothing": Design(),
+    "slow cells": Design(plans=[plan._replace(taus=(QUICK,)) for plan in network.PLANS]),
     "the finest scale": Design(silenced=np.s_[:3]),
     "the two coarser scales": Design(silenced=np.s_[3:]),
     "activity cells": Design(silenced=np.s_[2::3]),
-    "slow cells": Design(plans=[plan._replace(taus=(QUICK,)) for plan in network.PLANS]),
     "adaptation": Design(partial(Contrast, adaptation=None)),
     "gain control": Design(partial(Contrast, faint=0.05, control=False)),
 }
@@ -37,9 +38,8 @@ DESIGNS = {
 def ablations(
     footage: Footage, epochs: int, sets: Mapping[str, Sequence[Labelled]], progress: Progress
 ) -> Iterator[dict[str, Any]]:
-    """A row a design: its balanced accuracy on each set, in rates, alarming at even odds."""
-    frames = {name: [load_frames(clip) for clip in clips] for name, clips in sets.items()}
-    contrast = examples = None
+    """A row a design: its balanced accuracy on each set, in rates, at its best threshold on others."""
+    tuning, contrast, examples = tuning_set(), None, None
     for without, design in DESIGNS.items():
         if examples is None or design.contrast is not contrast:
             contrast, examples = design.contrast, footage.examples(progress, design.contrast)
@@ -47,10 +47,18 @@ def ablations(
         kept[design.silenced] = 0
         model = network.started(footage.seed, design.plans)
         network.fit(model, examples._replace(fields=examples.fields * kept), epochs, progress)
-        stack, row = model.stack(), {"without": without}
-        for name, clips in sets.items():
-            fields = (Motion(design.contrast())(clip) * kept for clip in frames[name])
-            threats = (Cells(stack.layers)(field) @ np.array(stack.head)[:1].T for field in fields)
-            alarms = (LowPass(np.array([network.INTEGRATION]))(t)[:, 0] > network.THRESHOLD for t in threats)
-            row |= {name: Score.of(clips, alarms, FPS).balanced_accuracy}
-        yield row
+        scorer = partial(_scorer, design, kept, model.stack())
+        threshold = max(network.THRESHOLD + np.linspace(-3, 3, 25), key=scorer(tuning))
+        yield {"without": without} | {name: scorer(clips)(threshold) for name, clips in sets.items()}
+
+
+def _scorer(
+    design: Design, kept: np.ndarray, stack: Stack, clips: Sequence[Labelled]
+) -> Callable[[Any], float]:
+    """From a threshold to the balanced accuracy."""
+    fields = (Motion(design.contrast())(load_frames(clip)) * kept for clip in clips)
+    sums = (Cells(stack.layers)(field) @ np.array(stack.head)[:1].T for field in fields)
+    threats = [LowPass(np.array([network.INTEGRATION]))(values)[:, 0] for values in sums]
+    return lambda threshold: (
+        Score.of(clips, (threat > threshold for threat in threats), FPS).balanced_accuracy
+    )
