@@ -90,23 +90,28 @@ def _stack(name: str, layers: Sequence[Layer]) -> Parts:
 
 
 def _rectifier(name: str, shape: Shape, tau: float, bias: np.ndarray, kernels: dict[str, Kernel]) -> Parts:
-    """Cells that count what reaches them, in whole grains. A weight on Loihi holds up to 64·127 of them.
+    """Cells that count what reaches them, in whole grains: as many as Loihi's weights and biases can hold.
 
     With floats, each simulator would round the decay its own way, and a spike that moves by a step spreads.
     """
     share = round(-math.expm1(-1 / tau) * 4096) / 4096  # of a spike's charge, in the step in which it arrives
     peak = share * max(np.abs(kernel.weights).max() for kernel in kernels.values())
-    grain = 2.0 ** min(max(math.ceil(math.log2(max(peak, 1e-9) / (64 * 127))), -22), -6)
+    biases, deepest = bias[:, None, None] / FRAME, np.abs(bias).max() / FRAME
+    grain = min(_power_of_two(max(peak / (64 * 127), deepest / (128 * 4095), 2**-22)), 2**-6)
 
-    def rounded(values: np.ndarray, grains: int) -> np.ndarray:
-        return np.rint(values / (grains * grain)) * grains * grain
+    def rounded(values: np.ndarray, step: float) -> np.ndarray:
+        return np.rint(values / step) * step
 
-    biases = rounded(bias[:, None, None] / FRAME, 16)
+    biases = rounded(biases, _power_of_two(max(deepest / 4095, 16 * grain)))
     yield Population(name, shape, tau_synapse=tau, bias=biases, floor=grain - 0.5, grain=grain)
     for source, kernel in kernels.items():
         yield Projection(
-            source, name, Kernel(rounded(share * kernel.weights, 64), kernel.stride, kernel.padding)
+            source, name, Kernel(rounded(share * kernel.weights, 64 * grain), kernel.stride, kernel.padding)
         )
+
+
+def _power_of_two(least: float) -> float:
+    return 2.0 ** math.ceil(math.log2(least))
 
 
 def read_out(name: str, output: Output, last: dict[str, str], tau: float) -> Parts:

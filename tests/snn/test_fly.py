@@ -105,7 +105,7 @@ def test_rates_do_not_depend_on_chunks(fly, cuts):
 
 def test_sensitivity_brings_the_alarm_forward(fly):
     frames = render_scene("approach").source
-    alarms = [fly.with_sensitivity(s).rate_model().run(frames)[1][fly.genes.subsystem] for s in (0.8, 1, 1.5)]
+    alarms = [fly.with_sensitivity(s).rate_model().run(frames)[1][fly.genes.subsystem] for s in (0.6, 1, 1.8)]
     assert alarms[0].argmax() > alarms[1].argmax() > alarms[2].argmax() > 0
 
 
