@@ -87,9 +87,9 @@ def copy_on_events(model: Any, footage: Footage, epochs: int, progress: Progress
     """Go on training with what an event camera makes of some clips, toward the same threats as on video."""
     from . import network
 
-    some = footage._replace(clips=max(1, footage.clips // 4))
-    threats = network.threats(model, some.examples(progress))
-    network.fit(model, some.examples(progress, sensor=as_events), -(-epochs // 3), progress, threats)
+    some = footage._replace(clips=max(1, footage.clips // 2))
+    video, events = some.examples(progress), some.examples(progress, sensor=as_events)
+    network.fit(model, events, -(-epochs // 2), progress, video.fields)
 
 
 def tuned(learned: Stack, clips: Sequence[Labelled], seed: int) -> FlyAgent:

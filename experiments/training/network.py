@@ -3,6 +3,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from copy import deepcopy
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,7 +13,7 @@ from torch.nn import functional
 from ...snn.fly.layers import FIELD, HEADS, QUICK, Layer, Stack, geometry
 from ...snn.fly.rate import fired
 from ..outputs import Progress
-from .examples import INTERVAL, STEPS, Examples
+from .examples import INTERVAL, SAMPLES, STEPS, Examples
 
 SLOW = 160.0  # ms; beside quick cells, slow ones tell whether a thing grows or drifts
 INTEGRATION = 60.0
@@ -107,13 +108,9 @@ def started(seed: int, plans: Sequence[Plan] = PLANS) -> Network:
     return Network(plans)
 
 
-@torch.no_grad()
-def threats(network: Network, examples: Examples) -> Any:
-    return torch.cat([network(part)[..., 0] for part in torch.from_numpy(examples.fields).split(BATCH)])
-
-
-def fit(network: Network, examples: Examples, epochs: int, progress: Progress, copied: Any = None) -> None:
-    """Given the `copied` threats of another network on the same clips, it also learns to follow those."""
+def fit(network: Network, examples: Examples, epochs: int, progress: Progress, known: Any = None) -> None:
+    """Given the same clips' fields as the network has `known` them, it learns to give those threats."""
+    before = deepcopy(network).requires_grad_(False)
     fields, collides, bearings = map(torch.from_numpy, examples)
     losses, steps = torch.ones(len(fields)), epochs * math.ceil(len(fields) / BATCH)
     adam = torch.optim.Adam([*network.biases, network.head], betas=(0.9, 0.99))
@@ -121,16 +118,18 @@ def fit(network: Network, examples: Examples, epochs: int, progress: Progress, c
     for step, (batch, shares) in enumerate(_batches(losses, epochs)):
         if not network.spikes and step >= (1 - SPIKING_SHARE) * (steps - 1):
             network.find_spikes(fields[:400])
-        seen, bearing = _varied(fields[batch], bearings[batch])
-        heads = network(seen)
+        both = [fields[batch]] if known is None else [fields[batch], torch.from_numpy(known)[batch]]
+        seen, bearing = _varied(torch.cat(both, 1), bearings[batch])
+        heads = network(seen[:, :SAMPLES])
         loss = _loss(heads, collides[batch], bearing)
-        if copied is not None:
-            near = (threat.clamp(THRESHOLD - 3, THRESHOLD + 3) for threat in (heads[..., 0], copied[batch]))
-            loss = loss + 2 * functional.huber_loss(*near, reduction="none").mean(1)
+        if known is not None:
+            threats = heads[..., 0], before(seen[:, SAMPLES:])[..., 0]
+            near = (threat.clamp(THRESHOLD - 4, THRESHOLD + 4) for threat in threats)
+            loss = 0.3 * loss + 2 * functional.huber_loss(*near, reduction="none").mean(1)
         losses[batch] = torch.maximum(loss.detach(), 0.3 * losses[batch]).clamp(max=1)
         network.zero_grad()
         (loss * shares).mean().backward()
-        pace = PACE * min(1, (step + 1) / 20, 1.2 * (1 - step / steps)) * (1 if copied is None else 0.4)
+        pace = PACE * min(1, (step + 1) / 20, 1.2 * (1 - step / steps)) * (1 if known is None else 0.4)
         adam.param_groups[0]["lr"] = pace / 4
         adam.step()
         with torch.no_grad():

@@ -52,7 +52,9 @@ def test_the_stored_layers_compute_what_pytorch_fitted(network, tmp_path, monkey
     threats = [rate.Cells(stack.layers)(field) @ np.array(stack.head)[:1].T for field in settled]
     ours = np.array([rate.LowPass(np.array([network.INTEGRATION]))(threat)[40:, 0] for threat in threats])
     assert ours.std() > 0.3
-    assert ours == pytest.approx(network.threats(model, examples).numpy(), abs=0.1)
+    assert ours == pytest.approx(
+        model(network.torch.from_numpy(examples.fields))[..., 0].detach().numpy(), abs=0.1
+    )
 
 
 @pytest.mark.slow
