@@ -42,10 +42,11 @@ def differing(a, b):
 
 @pytest.fixture(params=["approach", "dashcam"])
 def frames(request):
+    """The last 0.8 s before a collision."""
     if request.param == "approach":
-        return render_scene("approach").source[-8:]
-    path = request.getfixturevalue("data") / "footage" / "dashcam-12.mp4"
-    return next(iter(read(path, size=(100, 80)).chunks()))[:8]
+        return render_scene("approach").source[35:55]
+    path = request.getfixturevalue("data") / "footage" / "dashcam-07.mp4"
+    return read(path).array()[61:81]
 
 
 @both
@@ -84,5 +85,5 @@ def test_other_simulators_give_the_fast_engines_spikes(backend, frames):
     ours = run("fast-loihi" if backend == "loihi" else "fast", frames)
     shares = differing(ours, run(backend, frames))
     print(backend, sum(len(spikes.cells) for spikes in ours.values()), "spikes;", shares)
-    assert len(ours["learned"].cells)
+    assert len(ours["learned_alarm"].cells)
     assert max(shares.values(), default=0) <= (0 if backend == "loihi" else 0.001)
