@@ -70,7 +70,7 @@ def demo(
     tell(
         f"2. Real street footage: {seconds:.0f} s, simulated in {footage.seconds['simulate']:.2f} s. "
         f"Nothing hits the camera. False alarms: {len(spells(footage.alarm))}.\n"
-        "   `lobula evolve --agent fly` fits this agent to your own scenes.\n"
+        "   It was a background in training, so try your own: `lobula score` and `lobula evolve`.\n"
         f"   {out / 'footage' / FIGURE}"
     )
 

@@ -10,6 +10,7 @@ from lobula.experiments.agreement import same_outcome
 from lobula.stimuli import Labelled, read_set, render_scene, render_set, to_events
 from lobula.stimuli.render import render
 from lobula.stimuli.scenes import scenes_of
+from lobula.stimuli.sets import load_frames
 from lobula.stimuli.wild import shoot
 
 SEEDS = range(100, 110)  # neither training nor tuning draws on these
@@ -61,6 +62,8 @@ def test_real_footage(data):
     )
     for agent in "fly", "flow", "paper":
         report(agent, score(clips, agent, "fast" if agent == "paper" else "rate"))
+    recordings = [Labelled(clip.name, as_events(load_frames(clip)), clip.contact_time) for clip in clips]
+    report("as events", score(recordings, sensor=(100, 80)))
     print([(clip.path, clip.alarm_time) for clip in spiking.clips if not clip.correct])
     assert spiking.balanced_accuracy >= 0.85
     assert sum(a.correct and not b.correct for a, b in zip(spiking.clips, quantised.clips, strict=True)) <= 1
