@@ -16,7 +16,7 @@ BOTH, PYTHON = ("sh", "python"), ("python",)
 TUTORIALS = {f"docs/tutorials/{page.name}": BOTH for page in sorted(ROOT.glob("docs/tutorials/*.md"))}
 QUICK = {"README.md": PYTHON, "docs/tutorials/conductance.md": BOTH}
 PAGES = TUTORIALS | {
-    **{f"docs/{name}.md": BOTH for name in ("commands", "inputs", "retina", "biophysics")},
+    **{f"docs/{name}.md": BOTH for name in ("commands", "detector", "inputs", "retina", "biophysics")},
     **{f"docs/{name}.md": PYTHON for name in ("api", "backends", "live", "loihi", "models", "sets")},
 }
 
