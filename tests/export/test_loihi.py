@@ -7,13 +7,15 @@ from functools import cache
 
 import numpy as np
 import pytest
-from circuits import BY_HAND, Scenario, assert_fired, convolutional, dense, oracle, random_scenario
+from circuits import Scenario, assert_fired, dense, oracle
+from hand_cases import BY_HAND
 from lobula.experiments.backends import simulator
 from lobula.export.loihi import Loihi, nengo
 from lobula.export.quantise import quantise
 from lobula.snn.circuit import Circuit, CircuitError, Kernel, Matrix, Pool, Population, Projection
 from lobula.snn.simulator import Activity, mismatch
 from lobula.stimuli.errors import InputError
+from random_circuits import convolutional, random_scenario
 from scipy import sparse
 
 both = pytest.mark.parametrize("backend", ["loihi", "fast-loihi"])

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from circuits import BY_HAND
+from hand_cases import BY_HAND
 from lobula.experiments.backends import simulator
 from lobula.export.nengo_graph import Nengo, nengo
 from lobula.export.nengo_script import export_nengo

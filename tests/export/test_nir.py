@@ -4,7 +4,8 @@ from dataclasses import replace
 import nir
 import numpy as np
 import pytest
-from circuits import BY_HAND, oracle
+from circuits import oracle
+from hand_cases import BY_HAND
 from lobula.experiments.backends import simulator
 from lobula.export.nir_graph import NirGraph, export_nir
 from lobula.snn.agent import Agent

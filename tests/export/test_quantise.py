@@ -4,13 +4,14 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from circuits import oracle, random_scenario
+from circuits import oracle
 from hypothesis import given
 from hypothesis import strategies as st
 from lobula.export.quantise import quantise, report
 from lobula.snn.agent import Agent, Genome
 from lobula.snn.circuit import Circuit, CircuitError, Kernel, Matrix, Pool, Population, Projection
 from lobula.snn.yue_rind import detector
+from random_circuits import random_scenario
 from scipy import sparse
 
 pytestmark = pytest.mark.filterwarnings("error")

@@ -12,7 +12,8 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from circuits import BY_HAND, assert_fired, oracle, random_scenario
+from circuits import assert_fired, oracle
+from hand_cases import BY_HAND
 from lobula.snn import brian_model, brian_standalone
 from lobula.snn.agent import Agent
 from lobula.snn.brian import Brian2, session
@@ -22,6 +23,7 @@ from lobula.snn.circuit import Circuit, Pool, Population, Projection
 from lobula.snn.simulator import mismatch
 from lobula.snn.yue_rind import detector
 from lobula.stimuli import InputError, read
+from random_circuits import random_scenario
 
 RELAY = BY_HAND["a spike arrives in the next step"]
 BUSY = Circuit((Population("a", (1, 1, 500), refractory=2, driven=True),), frame_steps=7)
@@ -309,7 +311,8 @@ def test_two_processes_share_a_cold_cache_in_silence(backend, tmp_path, monkeypa
     (work := tmp_path / "work").mkdir()
     code = f"""
 import sys
-from circuits import assert_fired, random_scenario
+from circuits import assert_fired
+from random_circuits import random_scenario
 from lobula.experiments.backends import simulator
 scenario = random_scenario(1)
 simulator(scenario.circuit, "{backend}", scenario.names)  # dropped without having run

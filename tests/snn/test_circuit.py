@@ -2,11 +2,13 @@ import math
 
 import numpy as np
 import pytest
-from circuits import BY_HAND, CLEAR, HALVING, dense, oracle, random_scenario
+from circuits import CLEAR, dense, oracle
+from hand_cases import BY_HAND, HALVING
 from hypothesis import given
 from hypothesis import strategies as st
 from lobula.snn.circuit import Circuit, CircuitError, Kernel, Matrix, Pool, Population, Projection
 from lobula.snn.simulator import Spikes, mismatch
+from random_circuits import random_scenario
 from scipy import sparse
 
 shapes = st.tuples(st.integers(1, 3), st.integers(1, 5), st.integers(1, 6))

@@ -5,12 +5,13 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from circuits import assert_fired, convolutional, oracle, random_scenario
+from circuits import assert_fired, oracle
 from hypothesis import assume, given
 from hypothesis import strategies as st
 from lobula.snn.circuit import Circuit, CircuitError, Kernel, Matrix, Pool, Population, Projection
 from lobula.snn.fast import Fast, schedule
 from lobula.snn.simulator import Activity
+from random_circuits import convolutional, random_scenario
 
 
 def names(circuit):

@@ -2,10 +2,12 @@
 
 import numpy as np
 import pytest
-from circuits import BY_HAND, Scenario, assert_fired, convolutional, oracle, random_scenario
+from circuits import Scenario, assert_fired, oracle
+from hand_cases import BY_HAND
 from lobula.experiments.backends import simulator
 from lobula.snn.circuit import CircuitError
 from lobula.snn.simulator import Activity
+from random_circuits import convolutional, random_scenario
 
 OPTIONS = {"fast": {}, "brian2": {"target": "numpy"}, "nengo": {}, "brian2-cpp": {}}
 STREAMING = ["fast", "brian2", "nengo"]
