@@ -115,7 +115,12 @@ def load(builder: Any, memory: Any, index: Any) -> Any:
     return builder.load(builder.bitcast(builder.gep(memory, [index]), vector.as_pointer()), align=1)
 
 
-@_instruction(lambda memory, _, lanes: types.none(memory, types.int64, lanes))
+def _storable(memory: Any, _: Any, lanes: Any) -> Any:
+    sums = lanes == _SUMS and memory.dtype == types.float32
+    return types.none(memory, types.int64, lanes if sums else _OF[memory.dtype])
+
+
+@_instruction(_storable)
 def store(builder: Any, memory: Any, index: Any, lanes: Any) -> None:
     builder.store(lanes, builder.bitcast(builder.gep(memory, [index]), lanes.type.as_pointer()), align=1)
 
