@@ -21,9 +21,7 @@ from ..outputs import Progress
 SECONDS = 1.28  # short clips bring the most encounters for the rendering
 SAMPLES, INTERVAL = 12, 2 * FRAME  # neighbouring frames tell much the same
 LEAD = 0.16  # a collision's last sample: the least warning that counts, and a frame for the spikes to arrive
-SKIPPED = (
-    12  # frames, at most, so that the start of motion is often among the samples and learned as harmless
-)
+SKIPPED = 12  # frames, at most, so that the start of motion is often sampled, and learned as harmless
 STEPS = 8  # of a stored byte, in one spike a frame
 REEL = 500  # clips in a file of the cache
 

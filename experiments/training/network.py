@@ -110,7 +110,7 @@ def started(seed: int, plans: Sequence[Plan] = PLANS) -> Network:
 
 def fit(network: Network, examples: Examples, epochs: int, progress: Progress, known: Any = None) -> None:
     """Given the same clips' fields as the network has `known` them, it learns to give those threats."""
-    before = deepcopy(network).requires_grad_(False)
+    before = None if known is None else deepcopy(network).requires_grad_(False)
     fields, collides, bearings = map(torch.from_numpy, examples)
     losses, steps = torch.ones(len(fields)), epochs * math.ceil(len(fields) / BATCH)
     adam = torch.optim.Adam([*network.biases, network.head], betas=(0.9, 0.99))
@@ -122,7 +122,7 @@ def fit(network: Network, examples: Examples, epochs: int, progress: Progress, k
         seen, bearing = _varied(torch.cat(both, 1), bearings[batch])
         heads = network(seen[:, :SAMPLES])
         loss = _loss(heads, collides[batch], bearing)
-        if known is not None:
+        if before is not None:
             threats = heads[..., 0], before(seen[:, SAMPLES:])[..., 0]
             near = (threat.clamp(THRESHOLD - 4, THRESHOLD + 4) for threat in threats)
             loss = 0.3 * loss + 2 * functional.huber_loss(*near, reduction="none").mean(1)
